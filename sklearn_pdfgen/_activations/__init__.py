@@ -1,0 +1,47 @@
+"""The table of activations."""
+
+from . import elementary, incomplete
+from .base import Activation, Shape
+
+ACTIVATIONS: dict[str, Activation] = {
+    family.name: family()
+    for family in (
+        elementary.Normal,
+        elementary.Logistic,
+        elementary.Laplace,
+        elementary.Gumbel,
+        elementary.GumbelLeft,
+        incomplete.Student,
+        elementary.Exponential,
+        elementary.Lognormal,
+        incomplete.Gamma,
+        elementary.Weibull,
+        elementary.Loglogistic,
+        elementary.Pareto,
+        incomplete.GammaMax,
+        elementary.WeibullMax,
+        elementary.Uniform,
+        incomplete.Beta,
+        elementary.JohnsonSB,
+    )
+}
+
+
+def resolve(activation: object) -> Activation:
+    """The activation for a name or an object."""
+    if isinstance(activation, Activation):
+        return activation
+    if isinstance(activation, str) and activation in ACTIVATIONS:
+        return ACTIVATIONS[activation]
+    raise ValueError(
+        f"Unknown activation {activation!r}. Give an instance of an Activation subclass, or one of: "
+        f"{', '.join(ACTIVATIONS)}."
+    )
+
+
+def saved_form(activation: Activation) -> str | Activation:
+    """What a saved model holds: the name of a built-in activation, or the user's own object."""
+    return activation.name if type(ACTIVATIONS.get(activation.name)) is type(activation) else activation
+
+
+__all__ = ["ACTIVATIONS", "Activation", "Shape", "resolve", "saved_form"]

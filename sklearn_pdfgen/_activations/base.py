@@ -1,0 +1,143 @@
+"""What an activation is: a standard CDF, and the axis on which a neuron shifts and scales it."""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from .._roots import find_root
+from .._typing import Array
+
+_DIFFERENCE_STEP = 1e-5  # Near the cube root of the float precision, as suits a central difference.
+
+
+class Shape(NamedTuple):
+    """A positive shape parameter: its name, a typical value, and the range in which it is learned."""
+
+    name: str
+    typical: float
+    low: float = 1e-2
+    high: float = 1e4
+
+
+class Activation:
+    """Base class of the CDFs that neurons use.
+
+    A neuron computes ``cdf((t - loc) / scale)``, and learns `loc`, `scale` and any shapes. The axis ``t``
+    follows from `walls`: ``x`` itself for none, ``log(x - low)`` for one, and
+    ``log((x - low) / (high - x))`` for two. A subclass gives `name`, `cdf` and `logpdf`; it can override
+    the other methods for speed, or for precision far in the tails. All act elementwise on arrays, and
+    are called with NumPy's floating-point warnings off.
+
+    Attributes
+    ----------
+    name : str
+        The name shown in ``components``.
+    walls : {0, 1, 2}
+        The number of ends of the support.
+    reflected : bool
+        Whether the neuron is mirrored, which turns a lower wall into an upper one.
+    shapes : tuple
+        At most two positive shape parameters, each as ``(name, typical value)``.
+    learns_loc, learns_scale : bool
+        False holds `loc` at 0, or `scale` at 1.
+    rarity : float
+        How many nats of evidence the search asks before it prefers this family to a normal.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_pdfgen import Activation
+    >>> class Secant(Activation):
+    ...     name = "secant"
+    ...     def cdf(self, z):
+    ...         return 2 / np.pi * np.arctan(np.exp(z))
+    ...     def logpdf(self, z):
+    ...         return np.log(2 / np.pi) - np.logaddexp(z, -z)
+    """
+
+    name: str = "custom"
+    walls: Literal[0, 1, 2] = 0
+    reflected: bool = False
+    shapes: tuple[tuple[Any, ...], ...] = ()
+    learns_loc: bool = True
+    learns_scale: bool = True
+    rarity: float = 1.0
+
+    def cdf(self, z: Array, *shapes: Any) -> Array:
+        """The standard CDF."""
+        raise NotImplementedError(f"{type(self).__name__} must define cdf(z).")
+
+    def logpdf(self, z: Array, *shapes: Any) -> Array:
+        """The log of the derivative of `cdf`."""
+        raise NotImplementedError(f"{type(self).__name__} must define logpdf(z).")
+
+    def sf(self, z: Array, *shapes: Any) -> Array:
+        """The upper tail, ``1 - cdf``."""
+        return 1 - self.cdf(z, *shapes)
+
+    def logcdf(self, z: Array, *shapes: Any) -> Array:
+        """The log of `cdf`."""
+        return np.log(self.cdf(z, *shapes))
+
+    def logsf(self, z: Array, *shapes: Any) -> Array:
+        """The log of `sf`."""
+        return np.log(self.sf(z, *shapes))
+
+    def ppf(self, p: Array, *shapes: Any) -> Array:
+        """The inverse of `cdf`."""
+        return self._invert(1, p, shapes)
+
+    def isf(self, p: Array, *shapes: Any) -> Array:
+        """The inverse of `sf`."""
+        return self._invert(-1, p, shapes)
+
+    def draw(self, size: int, rng: Any, *shapes: Any) -> Array:
+        """Random values of z."""
+        return self.ppf(rng.random(size), *shapes)
+
+    def tail(self, z: Array, *shapes: Any) -> Array:
+        """`cdf` where z <= 0 and `sf` elsewhere: the form in which differences keep their digits."""
+        return np.where(z > 0, self.sf(z, *shapes), self.cdf(z, *shapes))
+
+    def shape_gradient(self, z: Array, tail: Array, *shapes: Any) -> list[Array]:
+        """The derivatives of `cdf` by the log of each shape, given the value of `tail` at z."""
+
+        def moved(index: int, step: float) -> Array:
+            return self.cdf(z, *(s * np.exp(step * (i == index)) for i, s in enumerate(shapes)))
+
+        step = _DIFFERENCE_STEP
+        return [(moved(i, step) - moved(i, -step)) / (2 * step) for i in range(len(shapes))]
+
+    def match(self, low: Array, middle: Array, high: Array) -> tuple[Any, ...]:
+        """A start (loc, scale, *shapes) for the given 16%, 50% and 84% points on the axis."""
+        shapes = [shape[1] for shape in self.shapes]
+        z = self.ppf(np.array([0.16, 0.5, 0.84]), *shapes)
+        scale = (high - low) / (z[2] - z[0]) if self.learns_scale else 1.0
+        return middle - scale * z[1] if self.learns_loc else 0.0, scale, *shapes
+
+    def describe(self, loc: float, scale: float, *shapes: float) -> dict[str, float]:
+        """A neuron's parameters for reading; the keys ``loc`` and ``scale`` are in the units of x.
+
+        With walls, the neuron adds its own: the wall as ``loc``, and with two their distance as ``scale``.
+        """
+        named = {shape[0]: value for shape, value in zip(self.shapes, shapes, strict=True)}
+        if self.walls == 0:
+            return {**named, "loc": loc, "scale": scale}
+        if self.walls == 1:
+            return {**named, "s": scale, "scale": float(np.exp(loc))}
+        return {**named, "logit_loc": loc, "logit_scale": scale}
+
+    def _invert(self, sign: int, p: Array, shapes: tuple[Any, ...]) -> Array:
+        p, *columns = np.broadcast_arrays(p, *shapes)
+        log_tail, target = self.logcdf if sign > 0 else self.logsf, np.log(p).ravel()
+
+        def residual(z: Array, rows: Array) -> tuple[Array, Array]:
+            these = [column.ravel()[rows] for column in columns]
+            value = log_tail(z, *these)
+            return sign * (value - target[rows]), np.exp(self.logpdf(z, *these) - value)
+
+        far = np.full(p.size, np.inf)
+        return find_root(residual, -far, far, np.zeros(p.size), tol=1e-15).reshape(p.shape)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"

@@ -1,0 +1,229 @@
+"""Families whose CDF is an incomplete gamma or beta function. `tails` derives their shape gradients."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from .._typing import Array
+from . import tails
+from .base import Activation, Shape
+from .elementary import Symmetric, softplus
+
+
+def _stirling_gap(a: Any) -> Array:
+    """a log a - a - log Gamma(a), whose terms cancel at large a."""
+    series = 0.5 * np.log(a / (2 * np.pi)) - (1 - 1 / (30 * a * a)) / (12 * a)
+    return np.where(a > 200, series, a * np.log(a) - a - special.gammaln(a))
+
+
+def _reach(side: Array, slope: Array, curvature: Array) -> Array:
+    """The length over which a log-density falls by about one, with the sign of `side`."""
+    return np.where(side > 0, 1.0, -1.0) / (np.abs(slope) + 2 * np.minimum(np.sqrt(curvature), curvature))
+
+
+def _beyond(z: Array, tail: Array, length: Array) -> Array:
+    """The mass on the side of z that `length` points to, signed as it enters the CDF."""
+    return np.where((z > 0) == (length > 0), tail, 1 - tail) * -np.sign(length)
+
+
+class Gamma(Activation):
+    """cdf = P(a, a e^z): `loc` is the log of the mean, which the shape leaves alone."""
+
+    name, walls, rarity = "gamma", 1, 0.0
+    learns_scale = False
+    shapes = (Shape("a", 2.0, 1e-3, 1e12),)
+
+    def cdf(self, z: Array, *shapes: Any) -> Array:
+        (a,) = shapes
+        # With a small shape, there is still mass where e^z underflows.
+        return np.where(z < -600, np.exp(self.logpdf(z, a)) / a, special.gammainc(a, a * np.exp(z)))
+
+    def sf(self, z: Array, *shapes: Any) -> Array:
+        return self._complement(self.cdf(z, *shapes), z, *shapes)
+
+    def tail(self, z: Array, *shapes: Any) -> Array:
+        cdf = self.cdf(z, *shapes)
+        return np.where(z > 0, self._complement(cdf, z, *shapes), cdf)
+
+    def _complement(self, cdf: Array, z: Array, a: Any) -> Array:
+        # gammaincc is up to ten times slower in the bulk, so it serves only where digits are at stake.
+        sf, far = np.asarray(1 - cdf), cdf > 0.99
+        a = np.broadcast_to(a, sf.shape)[far]
+        sf[far] = special.gammaincc(a, a * np.exp(np.broadcast_to(z, sf.shape)[far]))
+        return sf
+
+    def logcdf(self, z: Array, *shapes: Any) -> Array:
+        return self._log(self.cdf(z, *shapes), z, *shapes)
+
+    def logsf(self, z: Array, *shapes: Any) -> Array:
+        return self._log(self.sf(z, *shapes), z, *shapes)
+
+    def _log(self, tail: Array, z: Array, a: Any) -> Array:
+        return tails.log_tail(tail, z, lambda u: self.logpdf(u, a), lambda u: self._length(u, a))
+
+    def _length(self, z: Array, a: Any) -> Array:
+        # With a small shape the density is flat up to a cliff at a e^z = 1: look away from the cliff.
+        y = a * np.exp(z)
+        return _reach(y - np.maximum(a, 2.0), np.where(y < 2, a, y - a), np.where(y < 2, 0.0, y))
+
+    def logpdf(self, z: Array, *shapes: Any) -> Array:
+        (a,) = shapes
+        return a * (z - np.expm1(z)) + _stirling_gap(a)
+
+    def ppf(self, p: Array, *shapes: Any) -> Array:
+        (a,) = shapes
+        y = special.gammaincinv(a, p)
+        return np.where(y < tails.UNDERFLOW, (np.log(p) + special.gammaln(a + 1)) / a, np.log(y)) - np.log(a)
+
+    def isf(self, p: Array, *shapes: Any) -> Array:
+        (a,) = shapes
+        return np.log(special.gammainccinv(a, p) / a)
+
+    def draw(self, size: int, rng: Any, *shapes: Any) -> Array:
+        (a,) = shapes
+        return np.log(rng.standard_gamma(a, size) / a)
+
+    def shape_gradient(self, z: Array, tail: Array, *shapes: Any) -> list[Array]:
+        (a,) = shapes
+        length = self._length(z, a)
+        u = tails.nodes(z, length)
+        exponent = a * (u - np.expm1(u))
+        (mean,) = tails.means(exponent - exponent[0], exponent)
+        constant = np.where(a > 1e4, 0.5 + 1 / (12 * a), a * (np.log(a) - special.digamma(a)))
+        return [_beyond(z, tail, length) * (mean + constant)]
+
+    def match(self, low: Array, middle: Array, high: Array) -> tuple[Any, ...]:
+        # The variance of z is near 1/a + 1/a^2, and its median near -1/(3a).
+        variance = ((high - low) / 2) ** 2
+        a = (1 + np.sqrt(1 + 3 * variance)) / (2 * variance)
+        return middle + 0.36 / a, 1.0, a
+
+    def describe(self, loc: float, scale: float, *shapes: float) -> dict[str, float]:
+        return {"a": shapes[0], "scale": float(np.exp(loc)) / shapes[0]}
+
+
+class GammaMax(Gamma):
+    name, reflected, rarity = "gamma_max", True, 2.0
+
+
+class Beta(Activation):
+    """cdf = I(expit(z); a, b)."""
+
+    name, walls, rarity = "beta", 2, 0.0
+    learns_loc = learns_scale = False
+    shapes = (Shape("a", 2.0), Shape("b", 2.0))
+
+    def cdf(self, z: Array, *shapes: Any) -> Array:
+        a, b = shapes
+        tail = self.tail(z, a, b)
+        return np.where(z > 0, 1 - tail, tail)
+
+    def sf(self, z: Array, *shapes: Any) -> Array:
+        return self.cdf(-z, *shapes[::-1])
+
+    def tail(self, z: Array, *shapes: Any) -> Array:
+        a, b = np.where(z > 0, *shapes[::-1]), np.where(z > 0, *shapes)
+        return special.betainc(a, b, special.expit(-np.abs(z)))
+
+    def logcdf(self, z: Array, *shapes: Any) -> Array:
+        a, b = shapes
+        # Below the mode and above z = 0, `cdf` is a difference from one, which the direct form avoids.
+        direct = np.where(z > np.log(a / b), self.cdf(z, a, b), special.betainc(a, b, special.expit(z)))
+        return tails.log_tail(direct, z, lambda u: self.logpdf(u, a, b), lambda u: self._length(u, a, b))
+
+    def logsf(self, z: Array, *shapes: Any) -> Array:
+        return self.logcdf(-z, *shapes[::-1])
+
+    def _length(self, z: Array, a: Any, b: Any) -> Array:
+        x = 1 / (1 + np.exp(-z))
+        return _reach(z - np.log(a / b), a - (a + b) * x, (a + b) * x * (1 - x))
+
+    def logpdf(self, z: Array, *shapes: Any) -> Array:
+        a, b = shapes
+        return -a * softplus(-z) - b * softplus(z) - special.betaln(a, b)
+
+    def ppf(self, p: Array, *shapes: Any) -> Array:
+        a, b = shapes
+        x = special.betaincinv(a, b, p)
+        return np.log(x / np.where(x < 0.99, 1 - x, special.betainccinv(b, a, p)))
+
+    def isf(self, p: Array, *shapes: Any) -> Array:
+        return -self.ppf(p, *shapes[::-1])
+
+    def draw(self, size: int, rng: Any, *shapes: Any) -> Array:
+        a, b = shapes
+        return np.log(rng.standard_gamma(a, size) / rng.standard_gamma(b, size))
+
+    def shape_gradient(self, z: Array, tail: Array, *shapes: Any) -> list[Array]:
+        a, b = shapes
+        length = self._length(z, a, b)
+        u = tails.nodes(z, length)
+        log_rest = -softplus(u)
+        log_x = u + log_rest
+        exponent = a * log_x + b * log_rest
+        by_a, by_b = tails.means(exponent - exponent[0], log_x, log_rest)
+        beyond, both = _beyond(z, tail, length), special.digamma(a + b)
+        return [beyond * a * (by_a + both - special.digamma(a)), beyond * b * (by_b + both - special.digamma(b))]
+
+    def match(self, low: Array, middle: Array, high: Array) -> tuple[Any, ...]:
+        # The variance of z is near 1/(a - 1/3) + 1/(b - 1/3), and its median near the log of their ratio.
+        variance = ((high - low) / 2) ** 2
+        return 0.0, 1.0, (1 + np.exp(middle)) / variance + 0.25, (1 + np.exp(-middle)) / variance + 0.25
+
+    def describe(self, loc: float, scale: float, *shapes: float) -> dict[str, float]:
+        return {"a": shapes[0], "b": shapes[1]}
+
+
+class Student(Symmetric):
+    """Student's t. In v = asinh(z / sqrt(df)) its density is cosh(v)^-df, which is log-concave."""
+
+    name, rarity = "student", 1.0
+    shapes = (Shape("df", 3.0, 0.2, 1e3),)
+
+    def cdf(self, z: Array, *shapes: Any) -> Array:
+        (df,) = shapes
+        # Far out, scipy squares z and overflows, while the tail is a pure power.
+        far = np.exp(self.logpdf(z, df) + np.log(np.abs(z) / df))
+        return np.where(z < -1e90, far, special.stdtr(df, z))
+
+    def logcdf(self, z: Array, *shapes: Any) -> Array:
+        (df,) = shapes
+        constant = special.betaln(df / 2, 0.5)
+        v = np.arcsinh(z / np.sqrt(df))
+        return tails.log_tail(
+            self.cdf(z, df), v, lambda u: -df * _log_cosh(u) - constant, lambda u: self._length(u, df)
+        )
+
+    def _length(self, v: Array, df: Any) -> Array:
+        slope = np.tanh(v)
+        return _reach(v, df * slope, df * (1 - slope * slope))
+
+    def logpdf(self, z: Array, *shapes: Any) -> Array:
+        (df,) = shapes
+        root = np.sqrt(df)
+        return -(df + 1) * np.log(np.hypot(z / root, 1)) - (special.betaln(df / 2, 0.5) + np.log(root))
+
+    def ppf(self, p: Array, *shapes: Any) -> Array:
+        (df,) = shapes
+        tail = np.minimum(p, 1 - p)
+        # scipy's inverse gives up in the far tail, where the leading power is exact.
+        power = np.sqrt(df) * np.exp(-(np.log(tail * df) + special.betaln(df / 2, 0.5)) / df)
+        return np.copysign(np.where(power > 1e9, power, special.stdtrit(df, tail)), p - 0.5)
+
+    def draw(self, size: int, rng: Any, *shapes: Any) -> Array:
+        return rng.standard_t(shapes[0], size)
+
+    def shape_gradient(self, z: Array, tail: Array, *shapes: Any) -> list[Array]:
+        (df,) = shapes
+        v = -np.arcsinh(np.abs(z) / np.sqrt(df))
+        exponent = -df * _log_cosh(tails.nodes(v, self._length(v, df)))
+        (mean,) = tails.means(exponent - exponent[0], exponent)
+        constant = df / 2 * (special.digamma((df + 1) / 2) - special.digamma(df / 2))
+        # The last term is there because v itself moves with df.
+        return [np.where(z > 0, -tail, tail) * (mean + constant) - z / 2 * np.exp(self.logpdf(z, df))]
+
+
+def _log_cosh(v: Array) -> Array:
+    size = np.abs(v)
+    return size + np.log(0.5 + 0.5 * np.exp(-2 * size))

@@ -1,0 +1,1 @@
+"""Fitted networks, and the distributions that users hold."""

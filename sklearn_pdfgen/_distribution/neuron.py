@@ -1,0 +1,104 @@
+"""One neuron: an activation placed on the x axis, in the user's units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from .._activations import Activation
+from .._typing import Array, Random
+
+FAR = 1e100  # Stands for infinity on a neuron's axis, where infinity itself would give inf - inf.
+
+
+@dataclass(frozen=True)
+class Neuron:
+    """``activation.cdf((t - loc) / scale, *shapes)``, or its mirror image; `Activation` defines t.
+
+    Without walls, `loc` is in the units of x whether mirrored or not. With one wall, t is the log of the
+    distance from it. Methods take 1-D arrays without NaN, and leave NumPy's warnings to the caller.
+    """
+
+    activation: Activation
+    loc: float
+    scale: float
+    shapes: tuple[float, ...] = ()
+    low: float = -np.inf
+    high: float = np.inf
+
+    def _distances(self, x: Array) -> list[Array]:
+        """From the wall where z is -inf, then from any other. Zero outside the support."""
+        distances = [x - self.low, self.high - x][:: -1 if self.activation.reflected else 1]
+        return [np.maximum(distance, 0) for distance in distances[: self.activation.walls]]
+
+    def _standardise(self, x: Array) -> tuple[Array, Array | float]:
+        """z, and log |dz/dx|."""
+        logs = [np.log(distance) for distance in self._distances(x)]
+        if not logs:
+            offset, stretch = (self.loc - x if self.activation.reflected else x - self.loc), 0.0
+        elif len(logs) == 1:
+            offset, stretch = logs[0] - self.loc, -logs[0]
+        else:
+            offset, stretch = logs[0] - logs[1] - self.loc, np.log(self.high - self.low) - logs[0] - logs[1]
+        return offset / self.scale, stretch - np.log(self.scale)
+
+    def _place(self, z: Array) -> Array:
+        """The x for a z."""
+        sign = -1 if self.activation.reflected else 1
+        if self.activation.walls == 0:
+            return self.loc + sign * self.scale * z
+        t = self.loc + self.scale * z
+        near, far = (self.low, self.high)[::sign]
+        if self.activation.walls == 1:
+            return near + sign * np.exp(t)
+        share = (far - near) * special.expit(-np.abs(t))
+        return np.where(t > 0, far - share, near + share)
+
+    def tail(self, x: Array, upper: bool = False, log: bool = False) -> Array:
+        """The mass below x, or above it; or the log of that."""
+        family, (z, _) = self.activation, self._standardise(x)
+        upper ^= family.reflected
+        method = (family.logsf if upper else family.logcdf) if log else (family.sf if upper else family.cdf)
+        ends = np.isinf(z)
+        if not ends.any():
+            return method(z, *self.shapes)
+        limit = ((z > 0) != upper).astype(float)
+        return np.where(ends, np.log(limit) if log else limit, method(np.where(ends, 0, z), *self.shapes))
+
+    def logpdf(self, x: Array) -> Array:
+        """The log-density; on a wall, its limit from inside."""
+        z, stretch = self._standardise(x)
+        result = self.activation.logpdf(z, *self.shapes) + stretch
+        ends = np.flatnonzero(np.isinf(z))
+        if len(ends):
+            result[ends] = -np.inf
+            for wall in filter(np.isfinite, (self.low, self.high)):
+                on_wall = ends[x[ends] == wall]
+                if len(on_wall):
+                    result[on_wall] = self._logpdf_on_wall(np.sign(z[on_wall[0]]))
+        return result
+
+    def _logpdf_on_wall(self, side: float) -> float:
+        # Near a wall the density is a power of the distance, so two far points give its limit.
+        t = side * np.array([1000.0, 2000.0])
+        near, nearer = self.activation.logpdf((t - self.loc) / self.scale, *self.shapes) + np.abs(t)
+        if not abs(nearer - near) < 1e-9:
+            return np.inf if nearer > near else -np.inf
+        return near - np.log(self.scale * (self.high - self.low if self.activation.walls == 2 else 1.0))
+
+    def quantile(self, p: Array, upper: bool = False) -> Array:
+        """The x with mass p below it, or above it, for 0 < p < 1."""
+        inverse = self.activation.isf if upper != self.activation.reflected else self.activation.ppf
+        return self._place(inverse(p, *self.shapes))
+
+    def draw(self, size: int, rng: Random) -> Array:
+        return self._place(self.activation.draw(size, rng, *self.shapes))
+
+    def params(self) -> dict[str, float]:
+        """The parameters under scipy's keywords."""
+        params = self.activation.describe(self.loc, self.scale, *self.shapes)
+        if self.activation.walls == 1:
+            params["loc"] = self.high if self.activation.reflected else self.low
+        elif self.activation.walls == 2:
+            params |= {"loc": self.low, "scale": self.high - self.low}
+        return {key: float(params[key]) for key in sorted(params, key=lambda k: (k == "scale", k == "loc"))}

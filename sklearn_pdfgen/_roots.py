@@ -1,0 +1,62 @@
+"""Vectorised root finding for increasing functions.
+
+Newton's method inside a bracket. A step that leaves the bracket, or fails to halve, is replaced by
+bisection in the ordering of the floats themselves, which ends within 64 halvings whatever the scale.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ._typing import Array
+
+_MAGNITUDE = np.int64(0x7FFFFFFFFFFFFFFF)
+_EPSILON = np.finfo(float).eps
+_MAX_STEPS = 200  # Newton and bisection steps can alternate, so over twice the 64 halvings.
+
+
+def _flip(bits: Array) -> Array:
+    """Map the bits of floats to integers in the same order; the map is its own inverse."""
+    return bits ^ ((bits >> 63) & _MAGNITUDE)
+
+
+def _halfway(low: Array, high: Array) -> Array:
+    """The float with as many floats between it and `low` as between it and `high`."""
+    a, b = _flip(low.view(np.int64)), _flip(high.view(np.int64))
+    return _flip((a >> 1) + (b >> 1) + (a & b & 1)).view(float)
+
+
+def find_root(
+    residual: Callable[[Array, Array], tuple[Array, Array]],
+    low: Array,
+    high: Array,
+    start: Array | None = None,
+    tol: float = 0.0,
+) -> Array:
+    """Solve ``residual(x) = 0`` in each bracket [low, high], whose ends may be infinite.
+
+    `residual(x, rows)` gives the value and the slope at `x` for the problems numbered `rows`, and must
+    go from negative to positive over the bracket. A value within `tol` of zero counts as a root.
+    """
+    low, high = np.array(low, dtype=float), np.array(high, dtype=float)
+    roots, rows = np.empty(len(low)), np.arange(len(low))
+    last_step = np.full(len(low), np.inf)
+    with np.errstate(all="ignore"):
+        x = low / 2 + high / 2 if start is None else start
+        x = np.where((low <= x) & (x <= high) & np.isfinite(x), x, _halfway(low, high))
+        for _ in range(_MAX_STEPS):
+            if not len(rows):
+                break
+            value, slope = residual(x, rows)
+            below = value < 0
+            low, high = np.where(below, x, low), np.where(below, high, x)
+            newton, middle = x - value / slope, _halfway(low, high)
+            step = np.abs(newton - x)
+            found = (np.abs(value) <= tol) | ((step <= _EPSILON * np.abs(x)) & np.isfinite(slope))
+            roots[rows] = np.where(found, x, high)
+            trusted = (low < newton) & (newton < high) & (step <= last_step / 2)
+            following = np.where(trusted, newton, middle)
+            going = ~found & (low < middle) & (middle < high)
+            last_step = np.where(trusted, step, np.inf)[going]
+            x, low, high, rows = following[going], low[going], high[going], rows[going]
+    return roots

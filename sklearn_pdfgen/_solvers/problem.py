@@ -1,0 +1,28 @@
+"""What a solver is given, and what it returns. B is the number of problems, P of parameters in each."""
+
+from typing import NamedTuple, Protocol
+
+from .._typing import Array
+
+
+class Local(NamedTuple):
+    """An objective near a point."""
+
+    value: Array  # (B,)
+    gradient: Array  # (B, P)
+    curvature: Array  # (B, P, P): a positive semi-definite stand-in for the Hessian
+
+
+class Problem(Protocol):
+    def evaluate(self, theta: Array) -> Local:
+        """The objectives at theta, of shape (B, P). A value may be NaN or infinite."""
+
+    def limit(self, theta: Array, step: Array) -> Array:
+        """The step, cut back to where the local model can be trusted."""
+
+
+class Solution(NamedTuple):
+    theta: Array
+    local: Local
+    converged: Array  # (B,)
+    curve: Array  # (iterations, B): the value after each iteration
