@@ -1,12 +1,14 @@
 """Learn a probability distribution by learning its CDF."""
 
 from ._activations import Activation
+from ._distribution import Distribution
 from ._warnings import ExtrapolationWarning, IgnoredTargetWarning
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Activation",
+    "Distribution",
     "ExtrapolationWarning",
     "IgnoredTargetWarning",
 ]

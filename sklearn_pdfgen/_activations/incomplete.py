@@ -164,7 +164,10 @@ class Beta(Activation):
         exponent = a * log_x + b * log_rest
         by_a, by_b = tails.means(exponent - exponent[0], log_x, log_rest)
         beyond, both = _beyond(z, tail, length), special.digamma(a + b)
-        return [beyond * a * (by_a + both - special.digamma(a)), beyond * b * (by_b + both - special.digamma(b))]
+        return [
+            beyond * a * (by_a + both - special.digamma(a)),
+            beyond * b * (by_b + both - special.digamma(b)),
+        ]
 
     def match(self, low: Array, middle: Array, high: Array) -> tuple[Any, ...]:
         # The variance of z is near 1/(a - 1/3) + 1/(b - 1/3), and its median near the log of their ratio.

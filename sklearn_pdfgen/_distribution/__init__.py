@@ -1,1 +1,34 @@
 """Fitted networks, and the distributions that users hold."""
+
+from .calibrated import Calibrated
+from .distribution import Distribution
+from .guard import guarded_logpdf
+from .layer import Layer
+from .masses import WithMasses
+from .network import Component, Network
+from .neuron import Neuron
+from .saving import FORMAT_VERSION, check_state, dump_network, load_network, stamp_state
+from .seeds import resolve_seed
+from .stack import Stack, from_probit, probit
+from .truncated import Truncated
+
+__all__ = [
+    "FORMAT_VERSION",
+    "Calibrated",
+    "Component",
+    "Distribution",
+    "Layer",
+    "Network",
+    "Neuron",
+    "Stack",
+    "Truncated",
+    "WithMasses",
+    "check_state",
+    "dump_network",
+    "from_probit",
+    "guarded_logpdf",
+    "load_network",
+    "probit",
+    "resolve_seed",
+    "stamp_state",
+]

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from functools import reduce
+from typing import Any, Self
 
 import numpy as np
 from scipy import special
 
-from .._roots import find_root
+from .._activations import resolve, saved_form
 from .._typing import Array, Random
-from .network import Network
+from .network import Component, Network
 from .neuron import Neuron
 
 _LEVELS = special.ndtr(np.linspace(-8, 0, 33))  # Each neuron's quantiles there bracket the layer's.
@@ -20,6 +21,8 @@ def _log_sum(terms: Iterable[Array]) -> Array:
 
 class Layer(Network):
     """Neurons with weights that sum to one. A neuron of weight zero is listed, but never evaluated."""
+
+    kind = "layer"
 
     def __init__(self, weights: Sequence[float] | Array, neurons: Sequence[Neuron]) -> None:
         self.weights, self.neurons = np.array(weights, dtype=float), tuple(neurons)
@@ -53,16 +56,37 @@ class Layer(Network):
         grid = np.unique(np.concatenate([self.support, *marks]))
         levels = np.maximum.accumulate(sign * self.tail(grid, upper, log=True))
         right = np.clip(np.searchsorted(levels, sign * target), 1, len(grid) - 1)
-
-        def residual(x: Array, rows: Array) -> tuple[Array, Array]:
-            value = self.tail(x, upper, log=True)
-            return sign * (value - target[rows]), np.exp(self.logpdf(x) - value)
-
         start = np.interp(sign * target, levels, grid)
-        return find_root(residual, grid[right - 1], grid[right], start, tol=2e-15)
+        return self.solve(target, upper, grid[right - 1], grid[right], start)
 
     def draw(self, size: int, rng: Random) -> Array:
         counts = rng.multinomial(size, [w for w, _ in self._active])
         values = np.concatenate([n.draw(c, rng) for c, (_, n) in zip(counts, self._active, strict=True)])
         rng.shuffle(values)
         return values
+
+    def components(self) -> list[Component]:
+        pairs = zip(self.weights, self.neurons, strict=True)
+        return [Component(float(w), n.activation.name, n.params()) for w, n in pairs]
+
+    def split(self) -> list[tuple[float, Network]]:
+        return [(np.log(w), Layer([1.0], [n])) for w, n in self._active]
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "weights": self.weights,
+            "activations": [saved_form(n.activation) for n in self.neurons],
+            "parameters": [
+                [float(v) for v in (n.loc, n.scale, n.low, n.high, *n.shapes)] for n in self.neurons
+            ],
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        neurons = [
+            Neuron(resolve(activation), loc, scale, tuple(shapes), low, high)
+            for activation, (loc, scale, low, high, *shapes) in zip(
+                state["activations"], state["parameters"], strict=True
+            )
+        ]
+        return cls(state["weights"], neurons)

@@ -1,15 +1,60 @@
 """The interface of a fitted one-feature network. Depth, bounds and point masses wrap one in another."""
 
+import inspect
 from abc import ABC, abstractmethod
+from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
+
+from .._roots import find_root
 from .._typing import Array, Random
+
+LOG_HALF = np.log(0.5)
+LOG_TINY = -690.0  # Probabilities down to this log are normal floats, with room to spare.
+_NARROW = 1e-4  # A mass under this share of its tail loses four digits as a difference.
+_GAUSS_NODES, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(3)
+
+
+class Component(NamedTuple):
+    """A neuron for reading: its share of the mass, its family, and its parameters under scipy's keywords."""
+
+    weight: float
+    name: str
+    params: dict[str, float]
+
+
+class Masses(NamedTuple):
+    """Point masses in increasing order. The density at one is its probability divided by `width`."""
+
+    values: Array = np.empty(0)
+    probabilities: Array = np.empty(0)
+    width: float = 1.0
+
+    def find(self, x: Array) -> tuple[Array, Array]:
+        """The rows of x that are point masses, and which ones they are."""
+        if not len(self.values):
+            return np.empty(0, int), np.empty(0, int)
+        index = np.searchsorted(self.values[:-1], x)
+        rows = np.flatnonzero(self.values[index] == x)
+        return rows, index[rows]
 
 
 class Network(ABC):
     """A CDF on the real line, in the user's units.
 
     Methods take 1-D float arrays without NaN, and leave NumPy's warnings to the caller.
+
+    To be saved, a subclass sets a `kind` of its own and keeps each argument of its constructor in an
+    attribute of the same name; or it overrides `state` and `from_state`.
     """
+
+    kind: ClassVar[str]
+    kinds: ClassVar[dict[str, type["Network"]]] = {}
+    masses: Masses = Masses()
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            Network.kinds[cls.kind] = cls
 
     @property
     @abstractmethod
@@ -28,6 +73,88 @@ class Network(ABC):
     def quantile(self, p: Array, upper: bool = False) -> Array:
         """The least x with mass p at or below it, or with no more than p above it, for 0 < p < 1."""
 
-    @abstractmethod
     def draw(self, size: int, rng: Random) -> Array:
         """Independent values."""
+        return self.quantile(np.maximum(rng.random(size), 2.0**-54))
+
+    def state(self) -> dict[str, Any]:
+        """What `from_state` needs: plain data, and other networks as direct values."""
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """The network for a `state`, whose arrays may be read-only."""
+        return cls(**state)
+
+    def components(self) -> list[Component]:
+        """The first layer's neurons. With the point masses, their weights sum to one."""
+        return []
+
+    def notes(self) -> list[str]:
+        """Lines for a repr, on whatever the components and point masses leave out."""
+        return []
+
+    def split(self) -> list[tuple[float, "Network"]]:
+        """Simpler networks of which this one is a mixture, each with the log of its weight."""
+        return [(0.0, self)]
+
+    def log_quantile(self, log_p: Array, upper: bool = False) -> Array:
+        """`quantile` from the log of p, which may be zero, or far below the range of floats."""
+        result = np.where(log_p < LOG_HALF, *self.support[:: -1 if upper else 1]).astype(float)
+        near, far = (log_p >= LOG_TINY) & (log_p <= LOG_HALF), (log_p > LOG_HALF) & (log_p < 0)
+        deep = (log_p < LOG_TINY) & (log_p > -np.inf)
+        if near.any():
+            result[near] = self.quantile(np.exp(log_p[near]), upper)
+        if far.any():
+            result[far] = self.quantile(-np.expm1(log_p[far]), not upper)
+        if deep.any():
+            start = np.repeat(self.quantile(np.exp([LOG_TINY]), upper), deep.sum())
+            result[deep] = self.solve(log_p[deep], upper, *self.support, start)
+        return result
+
+    def solve(self, log_p: Array, upper: bool, low: Any, high: Any, start: Array | None = None) -> Array:
+        """The x in each bracket [low, high] at which the log of `tail` is `log_p`."""
+        sign = -1 if upper else 1
+
+        def residual(x: Array, rows: Array) -> tuple[Array, Array]:
+            value = self.tail(x, upper, log=True)
+            return sign * (value - log_p[rows]), np.exp(self.logpdf(x) - value)
+
+        low, high, _ = np.broadcast_arrays(low, high, log_p)
+        return find_root(residual, low, high, start, tol=2e-15)
+
+    def log_mass(self, low: Any, high: Any) -> Array:
+        """The log of the mass in each (low, high], precise in both tails and on narrow intervals."""
+        low, high = np.atleast_1d(np.asarray(low, float), np.asarray(high, float))
+        below, above = self.tail(high, log=True), self.tail(low, upper=True, log=True)
+        whole = np.minimum(below, above)
+        rest = np.where(below <= above, self.tail(low, log=True), self.tail(high, upper=True, log=True))
+        share = np.fmax(-np.expm1(rest - whole), 0)
+        narrow = np.flatnonzero((share < _NARROW) & (low < high) & (whole > -np.inf))
+        if len(narrow):
+            a, b = (np.broadcast_to(end, share.shape)[narrow] for end in (low, high))
+            nodes = a + np.multiply.outer((1 + _GAUSS_NODES) / 2, b - a)
+            logpdf = self.logpdf(nodes.ravel()).reshape(nodes.shape)
+            summed = _GAUSS_WEIGHTS / 2 @ np.exp(logpdf + np.log(b - a) - whole[narrow])
+            # Quadrature may only settle what rounding left open, as it knows nothing of poles and jumps.
+            agrees = np.abs(summed - share[narrow]) < 1e-14 * (1 - whole[narrow])
+            share[narrow[agrees]] = summed[agrees]
+        return whole + np.log(share)
+
+    def snap(self, x: Array, p: Array, upper: bool) -> Array:
+        """Quantiles x for p, made exact where p falls on a point mass, and kept in order with those."""
+        values, probabilities, _ = self.masses
+        if not len(values):
+            return x
+        sign = -1 if upper else 1
+        ends = sign * self.tail(values, upper)
+        index = np.searchsorted(ends, sign * p)
+        following = np.append(values, np.inf)[index]
+        on_mass = sign * p > np.append(ends - probabilities, np.inf)[index]
+        return np.where(on_mass, following, np.clip(x, np.append(-np.inf, values)[index], following))
+
+
+def reweigh(components: list[Component], total: float) -> list[Component]:
+    """The components, with weights scaled to the given sum."""
+    factor = total / (sum(c.weight for c in components) or 1.0)
+    return [c._replace(weight=float(c.weight * factor)) for c in components]

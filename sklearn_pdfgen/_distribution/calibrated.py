@@ -1,0 +1,156 @@
+"""A network bent so that it passes through the rows of an exact table.
+
+The CDF is S(u), with u the inner CDF and S a monotone cubic spline. The rows cut the line into cells. In
+a cell over which the table rises by `rise`, let s be the share of the cell's inner mass that lies below x:
+
+    F(x) = F(left end) + rise * H(s),    H(0) = 0, H(1) = 1, H'(0) = a, H'(1) = b.
+
+Cells are found by x, and shares come from logs of the smaller tail, so u may tie or round to 0 or 1.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import linalg, special
+
+from .._activations import ACTIVATIONS
+from .._typing import Array
+from .layer import Layer
+from .network import Component, Network
+from .neuron import Neuron
+
+_STEEPEST = 2.95  # H is monotone for a and b up to 3, where its slope touches zero.
+_LOG_UNRESOLVED = np.log(1e-7)  # With less of its tail's mass, a cell's shares are mostly rounding.
+_LOG_SECANT_LIMIT = 300.0  # Keeps the spline's equations finite.
+
+
+def _end_slopes(log_mass: Array, rise: Array, joined: Array, tails: tuple[bool, bool]) -> Array:
+    """a and b of each cell: the slopes of a C2 spline, filtered as Hyman does to keep it monotone.
+
+    Cells that are not `joined` to the spline are straight. `tails` tells which outer cells are open.
+    """
+    n = len(rise)
+    if n == 1:
+        return np.ones((2, 1))
+    log_secant = np.clip(np.log(rise) - log_mass, -_LOG_SECANT_LIMIT, _LOG_SECANT_LIMIT)
+    secant = np.where(rise > 0, np.exp(log_secant), 0.0)
+    left, right = np.append(secant[0], secant), np.append(secant, secant[-1])
+    left, right = (
+        np.where(np.append(True, joined), left, right),
+        np.where(np.append(joined, True), right, left),
+    )
+    least = np.minimum(left, right)
+
+    # A knot at an end, or beside a flat or straight cell, keeps the slope `least`; the others are C2.
+    smooth = joined & (rise > 0)
+    free = smooth[:-1] & smooth[1:]
+    share = np.where(free, special.expit(np.diff(log_mass)), 0.0)
+    bands, target = np.zeros((3, n + 1)), least.copy()
+    bands[0, 2:], bands[1], bands[2, :-2] = free * (1 - share) / 2, 1.0, share / 2
+    target[1:-1][free] = 1.5 * (share * secant[:-1] + (1 - share) * secant[1:])[free]
+    for end, is_tail in zip((0, -1), tails, strict=True):
+        if n > 3 and free[end] and not is_tail:
+            # At a wall nothing is known of the slope: the "not-a-knot" condition.
+            second = 1 - share[-1] if end else share[0]
+            if second > 0.01:
+                bands[(2, -2) if end else (0, 1)] = 1 / second
+                target[end] = (3 - second) * secant[end] + (1 - second) ** 2 / second * secant[
+                    -2 if end else 1
+                ]
+    slopes = np.clip(linalg.solve_banded((1, 1), bands, target), 1e-3 * least, _STEEPEST * least)
+    return np.where(smooth, np.array([slopes[:-1], slopes[1:]]) / secant, 1.0)
+
+
+class Calibrated(Network):
+    """`inner`, made to pass through the rows (x, cdf). x strictly increases, and cdf never falls.
+
+    The support ends at a row of exactly 0 or 1. Otherwise the inner tail carries on, rescaled.
+    """
+
+    kind = "calibrated"
+
+    def __init__(self, inner: Network, x: Array, cdf: Array) -> None:
+        self.inner, self.x, self.cdf = inner, np.array(x, dtype=float), np.array(cdf, dtype=float)
+        edges, levels = np.r_[-np.inf, self.x, np.inf], np.r_[0.0, np.clip(self.cdf, 0, 1), 1.0]
+        kept = slice(np.flatnonzero(levels == 0)[-1], np.flatnonzero(levels == 1)[0] + 1)
+        self._edges, self._levels = edges[kept], levels[kept]
+        self._rise = np.diff(self._levels)
+        left, right = self._edges[:-1], self._edges[1:]
+        # Where the table rises and `inner` has no mass to bend, a wide logistic stands in for it.
+        scale = (self.x[-1] - self.x[0]) / 8 or abs(self.x[0]) or 1.0
+        self._spare = Layer([1.0], [Neuron(ACTIVATIONS["logistic"], self.x[0] / 2 + self.x[-1] / 2, scale)])
+        with np.errstate(all="ignore"):
+            mass = inner.log_mass(left, right)
+            tail = np.minimum(inner.tail(right, log=True), inner.tail(left, upper=True, log=True))
+            self._joined = mass - tail > _LOG_UNRESOLVED
+            self._log_mass = np.where(self._joined, mass, self._spare.log_mass(left, right))
+            tails = bool(np.isinf(left[0])), bool(np.isinf(right[-1]))
+            self._slopes = _end_slopes(self._log_mass, self._rise, self._joined | (self._rise == 0), tails)
+
+    @property
+    def support(self) -> tuple[float, float]:
+        low, high = self.inner.support
+        return (
+            float(max(self._edges[0], low if self._joined[0] else -np.inf)),
+            float(min(self._edges[-1], high if self._joined[-1] else np.inf)),
+        )
+
+    def _cell(self, x: Array) -> Array:
+        return np.searchsorted(self._edges[1:-1], x, side="right")
+
+    def _bases(self, cell: Array) -> Iterator[tuple[Network, Array]]:
+        """Each network that some of these cells follow, with their rows."""
+        joined = self._joined[cell]
+        return ((base, rows) for base, rows in ((self.inner, joined), (self._spare, ~joined)) if rows.any())
+
+    def _log_share(self, x: Array, cell: Array, upper: bool) -> Array:
+        """log s, or log(1 - s)."""
+        x, mass = np.clip(x, self._edges[0], self._edges[-1]), np.empty(len(x))
+        for base, rows in self._bases(cell):
+            edge = self._edges[cell[rows] + upper]
+            mass[rows] = base.log_mass(x[rows], edge) if upper else base.log_mass(edge, x[rows])
+        return np.minimum(mass - self._log_mass[cell], 0)
+
+    def tail(self, x: Array, upper: bool = False, log: bool = False) -> Array:
+        cell = self._cell(x)
+        log_s = self._log_share(x, cell, upper)
+        s, (a, b) = np.exp(log_s), self._slopes[:: -1 if upper else 1, cell]
+        per_share = self._rise[cell] * (a * (1 - s) ** 2 + s * (3 - 2 * s - b * (1 - s)))
+        ends = self._levels[cell], self._levels[cell + 1]
+        start, stop = (1 - ends[1], 1 - ends[0]) if upper else ends
+        result = np.where(s < 1, np.minimum(start + s * per_share, stop), stop)
+        return np.where((start > 0) | (s == 1), np.log(result), log_s + np.log(per_share)) if log else result
+
+    def logpdf(self, x: Array) -> Array:
+        cell, result = self._cell(x), np.empty(len(x))
+        s, (a, b) = np.exp(self._log_share(x, cell, False)), self._slopes[:, cell]
+        slope = a * (1 - s) ** 2 + 2 * (3 - a - b) * s * (1 - s) + b * s * s
+        for base, rows in self._bases(cell):
+            result[rows] = base.logpdf(x[rows])
+        result += np.log(self._rise[cell]) + np.log(slope) - self._log_mass[cell]
+        inside = (self._edges[0] <= x) & (x <= self._edges[-1]) & (self._rise[cell] > 0)
+        return np.where(inside, result, -np.inf)
+
+    def quantile(self, p: Array, upper: bool = False) -> Array:
+        sign, levels = (-1, self._levels - 1) if upper else (1, self._levels)
+        cell = np.searchsorted(levels[1:-1], sign * p)
+        edges = np.clip(self._edges, *self.support)
+        low, high = edges[cell], edges[cell + 1]
+        start = low + (high - low) * ((sign * p - levels[cell]) / self._rise[cell])
+        result, far = high.copy(), p > 0.5
+        for side, chosen in ((upper, ~far), (not upper, far)):
+            rows = np.flatnonzero(chosen & (sign * p != levels[cell + 1]))
+            log_p = np.log(np.minimum(p, 1 - p)[rows])
+            end = -1 if side else 0
+            outer = np.flatnonzero((cell[rows] == range(len(self._rise))[end]) & self._joined[end])
+            if np.isinf(self._edges[end]) and len(outer):
+                log_inner = log_p[outer] + self._log_mass[end] - np.log(self._rise[end])
+                start[rows[outer]] = self.inner.log_quantile(log_inner, side)
+            result[rows] = self.solve(log_p, side, low[rows], high[rows], start[rows])
+        return result
+
+    def components(self) -> list[Component]:
+        return self.inner.components()
+
+    def notes(self) -> list[str]:
+        return [*self.inner.notes(), f"calibrated to pass through the {len(self.x)} rows of a table"]

@@ -1,0 +1,184 @@
+"""Expectations that are right, infinite, or an error.
+
+With Q the quantile function of one tail and t = -log p, each half of a distribution contributes
+
+    integral of h(t) dt from log 2 to infinity,    h(t) = g(Q(exp(-t))) exp(-t).
+
+In t, neither units nor offsets matter, no peak of the density can hide, and a power tail makes h an
+exponential. Adaptive quadrature runs as far as floats reach. The rate at which h decays there decides
+between a geometric remainder, infinity and an error. g comes as a sign and a log, to spare it overflow.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.polynomial import chebyshev
+from scipy import special
+
+from .._typing import Array
+from .network import LOG_HALF, LOG_TINY, Network
+
+LogFunction: TypeAlias = Callable[[Array], tuple[Array, Array]]  # x -> sign of g, log |g|
+
+# Clenshaw-Curtis nodes include a panel's ends, so that a step in g cannot slip between two panels.
+_NODES = chebyshev.chebpts2(17)
+_TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, len(_NODES) - 1))
+_WEIGHTS = chebyshev.chebval(1, chebyshev.chebint(_TO_SERIES, lbnd=-1))
+_PANELS = 48  # At first; their nodes are then under 1% apart in the x of a normal tail.
+_PARTS = np.linspace(0, 1, 5)  # A rough panel is cut in four, to close in on a step in few rounds.
+_MAX_ROUNDS, _MAX_PANELS = 30, 20_000
+_GOAL, _TOLERATED = 1e-12, 1e-6  # Errors, relative to the expectation of |g|.
+_NO_DECAY = 1e-11  # A rate below this is rounding, as on a tail at the critical index.
+_LARGEST = 1e305  # Past this x, a network's own arithmetic may overflow.
+
+
+class Sum(NamedTuple):
+    """A part of an expectation, in units of exp(log_unit)."""
+
+    log_unit: float
+    value: float
+    size: float  # The same for |g|.
+    error: float
+    unobserved: float  # The part of `size` that lies beyond the observed range.
+
+
+class _Half:
+    """One tail of a network, from its median on."""
+
+    def __init__(self, network: Network, upper: bool, g: LogFunction, observed: tuple[float, float]) -> None:
+        self.network, self.upper, self.g, self.observed = network, upper, g, observed
+
+    def sample(self, t: Array) -> tuple[Array, Array, Array, Array]:
+        """x, the sign of h, log |h|, and the relative change of h from one float x to the next."""
+        x = self.network.quantile(np.exp(-t.ravel()), self.upper)
+        usable = np.abs(x) < _LARGEST
+        sign, log_g, noise = np.zeros(len(x)), np.full(len(x), np.nan), np.zeros(len(x))
+        sign[usable], log_g[usable] = self.g(x[usable])
+        noise[usable] = np.abs(self.g(np.nextafter(x[usable], np.inf))[1] - log_g[usable])
+        noise[self.network.masses.find(x)[0]] = 0
+        x, sign, log_g, noise = (a.reshape(t.shape) for a in (x, sign, log_g, noise))
+        return x, sign, log_g - t, np.where(noise < np.inf, noise, 0.0)
+
+    def reach(self) -> float:
+        """The last t at which h can be trusted."""
+        t = np.geomspace(-LOG_HALF, -LOG_TINY, 8 * _PANELS)
+        x, _, log_h, noise = self.sample(t)
+        valid = log_h < np.inf
+        if valid[-1]:
+            return t[-1]
+        # If g has a pole on a wall, the last floats before the wall are too coarse to show its rate.
+        clean = np.flatnonzero(valid & (noise < 1e-8))
+        last = clean[-1] if len(clean) else np.flatnonzero(valid).max(initial=0)
+        first_bad = np.flatnonzero(valid).max(initial=-1) + 1
+        at_end = (
+            np.isnan(log_h[first_bad])
+            and abs(x[first_bad]) < _LARGEST
+            and x[first_bad] not in self.network.support
+        )
+        if last < 8 or (at_end and np.abs(log_h + t)[last] < 100 and t[last] < 30):
+            raise ValueError(
+                f"The expectation cannot be computed: the function is not finite at x = {x[first_bad]:.6g}."
+            )
+        return t[last]
+
+    def is_unobserved(self, x: Array) -> Array:
+        return (x < self.observed[0]) | (x > self.observed[1])
+
+    def remainder(self, end: float) -> Sum:
+        """The integral from `end` on."""
+        t = end - (end + LOG_HALF) * np.array([0.2, 0.1, 0.0])
+        x, sign, log_h, _ = self.sample(t)
+        unobserved = float(self.is_unobserved(x[-1]))
+        if log_h[-1] == -np.inf:
+            return Sum(-np.inf, 0.0, 0.0, 0.0, 0.0)
+        earlier, rate = -np.diff(log_h) / np.diff(t)
+        # The limit of the rate, if it moves as 1/t; that is, if h is an exponential times a power.
+        limit = rate + (rate - earlier) * t[1:].mean() / (t[1] - t[0])
+        steady = bool((sign == sign[-1]).all() and np.isfinite(limit))
+        if steady and rate < _NO_DECAY and limit < 30 * _NO_DECAY:
+            return Sum(np.inf, sign[-1], 1.0, 0.0, unobserved)
+        if steady and rate > _NO_DECAY:
+            drift = abs(rate - earlier) / rate * (1 + 1 / (rate * (t[1] - t[0])))
+            return Sum(log_h[-1], sign[-1] / rate, 1 / rate, drift / rate, unobserved / rate)
+        # h is irregular, or still rising: an error, unless it is far too small to matter.
+        return Sum(np.max(log_h), 0.0, 0.0, 1e6, 0.0)
+
+    def integral(self, end: float) -> Sum:
+        """The integral up to `end`."""
+        edges = np.geomspace(-LOG_HALF, end, _PANELS + 1)
+        left, right = edges[:-1], edges[1:]
+        log_unit, done = -np.inf, np.zeros(4)
+        for rounds_left in range(_MAX_ROUNDS, -1, -1):
+            half = (right - left) / 2
+            x, sign, log_h, noise = self.sample(left[:, None] + half[:, None] * (1 + _NODES))
+            bad = ~(log_h < np.inf)
+            if (bad[:, 1:] & bad[:, :-1] & (half > 1e-9)[:, None]).any():
+                raise ValueError(
+                    f"The expectation cannot be computed: the function is not finite at x = {x[bad][0]:.6g}."
+                )
+            log_h[bad] = -np.inf  # A lone pole or 0/0; refinement shows whether it matters.
+            top = max(log_unit, log_h.max(), -1e300)
+            done, log_unit = done * np.exp(log_unit - top), top
+            size = np.exp(log_h - log_unit) * half[:, None]
+            h = np.where(bad, 0.0, sign) * size
+            error = np.abs(h @ _TO_SERIES[-3:].T).sum(axis=1)
+            sums = np.array([h @ _WEIGHTS, size @ _WEIGHTS, error, (size * self.is_unobserved(x)) @ _WEIGHTS])
+            # No panel gets better than the spacing of the floats x lets it.
+            floor = 2 * np.median(size * noise, axis=1)
+            rough = error > np.maximum(_GOAL * (done[1] + sums[1].sum()), floor)
+            sums[2, ~rough] = 0.0
+            if not rounds_left or rough.sum() * len(_PARTS) > _MAX_PANELS:
+                rough[:] = False
+            done += sums[:, ~rough].sum(axis=1)
+            if not rough.any():
+                break
+            cuts = left[rough, None] + 2 * half[rough, None] * _PARTS
+            left, right = cuts[:, :-1].ravel(), cuts[:, 1:].ravel()
+        return Sum(log_unit, *done)
+
+
+def _sums(network: Network, g: LogFunction, observed: tuple[float, float]) -> list[Sum]:
+    values, probabilities, _ = network.masses
+    if probabilities.sum() > 1 - 1e-15:
+        sign, log_g = g(values)
+        if np.isnan(log_g).any():
+            raise ValueError(
+                f"The expectation cannot be computed: the function is NaN at x = {values[np.isnan(log_g)][0]:.6g}."
+            )
+        return [
+            Sum(unit, s, 1.0, 0.0, 0.0) for s, unit in zip(sign, log_g + np.log(probabilities), strict=True)
+        ]
+    sums = []
+    for upper in (False, True):
+        half = _Half(network, upper, g, observed)
+        end = half.reach()
+        sums += [half.integral(end), half.remainder(end)]
+    return sums
+
+
+def expectation(
+    network: Network, g: LogFunction, observed: tuple[float, float]
+) -> tuple[float, float, float]:
+    """The sign of E[g], the log of its size, and the share of E[|g|] from beyond the observed range."""
+    sums = np.array([(w + s[0], *s[1:]) for w, part in network.split() for s in _sums(part, g, observed)])
+    infinite = sums[sums[:, 0] == np.inf]
+    if len(infinite):
+        if np.ptp(infinite[:, 1]):
+            raise ValueError(
+                "The expectation does not exist: it diverges to both -inf and inf, as a Cauchy mean does."
+            )
+        return infinite[0, 1], np.inf, infinite[:, 4].max()
+    log_size = special.logsumexp(sums[:, 0] + np.log(sums[:, 2]))
+    if not special.logsumexp(sums[:, 0] + np.log(sums[:, 3])) <= max(
+        log_size + np.log(_TOLERATED), LOG_TINY + 30 if log_size == -np.inf else -np.inf
+    ):
+        raise ValueError(
+            "The expectation cannot be computed accurately: it rests on a tail beyond the range of floats, "
+            "or the function has a pole or oscillates too fast. Limit the range with expect(func, lb, ub)."
+        )
+    if log_size == -np.inf:
+        return 0.0, -np.inf, 0.0
+    sums = sums[sums[:, 2] > 0]
+    value, _, _, unobserved = np.exp(sums[:, 0] - log_size) @ sums[:, 1:]
+    return np.sign(value), log_size + np.log(abs(value)), unobserved

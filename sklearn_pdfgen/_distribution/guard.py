@@ -1,0 +1,53 @@
+"""Log-densities for scoring, where one infinite row would spoil a whole grid search."""
+
+import numpy as np
+
+from .._typing import Array
+from .distribution import Distribution
+
+_LOG_PEAK = np.log(1e-12 / 2)  # The guard is a two-sided Pareto, 1 / (1 + |z|)^2 / 2, of weight 1e-12.
+
+
+def guarded_logpdf(
+    distribution: Distribution,
+    x: Array,
+    *,
+    centre: float,
+    spread: float,
+    bounds: tuple[float, float],
+    width: float,
+) -> Array:
+    """`logpdf` of a 1-D float array, but finite everywhere inside `bounds`, and -inf outside.
+
+    It is at least that of a faint, heavy-tailed guard about `centre`, of scale `spread`. On a wall or a
+    pole it is the log of the mean density over the `width` beside it, on the heavier side.
+    """
+    result = distribution.logpdf(x)
+    peak, (low, high) = _LOG_PEAK - np.log(spread), bounds
+    with np.errstate(all="ignore"):
+        rows = np.flatnonzero((result < peak) | (result == np.inf))
+        if len(rows):
+            at, logpdf = x[rows], result[rows]
+            ends = np.flatnonzero(np.isinf(logpdf) & np.isfinite(at))
+            logpdf[ends] = _beside(distribution, at[ends], logpdf[ends], width)
+            distance = np.logaddexp(0, np.log(np.abs(at / 2 - centre / 2)) + np.log(2) - np.log(spread))
+            result[rows] = np.maximum(logpdf, peak - 2 * distance)
+    if low > -np.inf or high < np.inf:
+        result[(x < low) | (x > high)] = -np.inf
+    return result
+
+
+def _beside(distribution: Distribution, x: Array, logpdf: Array, width: float) -> Array:
+    """The log of the mean density beside each x that is on a wall or a pole; -inf for the others."""
+    network, result = distribution.network, np.full(len(x), -np.inf)
+    if not len(x):
+        return result
+    # A wall has density on one side, however near; a point in a gap has none.
+    step = np.maximum(np.abs(np.spacing(x)), width * 1e-12)
+    walls = (logpdf > 0) | (np.maximum(network.logpdf(x - step), network.logpdf(x + step)) > -np.inf)
+    x, index = np.unique(x[walls], return_inverse=True)
+    step = np.maximum(np.abs(np.spacing(x)), width)
+    result[walls] = (np.maximum(network.log_mass(x - step, x), network.log_mass(x, x + step)) - np.log(step))[
+        index
+    ]
+    return result

@@ -1,0 +1,87 @@
+"""Bounds: a network renormalised to an interval."""
+
+import numpy as np
+
+from .._typing import Array
+from .network import LOG_HALF, Component, Masses, Network, reweigh
+
+_BESIDE_BOUND = np.log(1e-3)  # A mass this small, relative to the one cut off, is lost in their sum.
+
+
+def log_mass_within(network: Network, low: float, high: float) -> float:
+    """The log of the mass in [low, high], point masses on both ends included."""
+    return float(network.log_mass(_before(network, low), high)[0])
+
+
+def _before(network: Network, low: float) -> float:
+    return float(np.nextafter(low, -np.inf)) if low in network.masses.values else low
+
+
+class Truncated(Network):
+    """`inner`, given that x lies in [low, high]. Either bound may be infinite."""
+
+    kind = "truncated"
+
+    def __init__(self, inner: Network, low: float, high: float) -> None:
+        self.inner, self.low, self.high = inner, float(low), float(high)
+        values, probabilities, width = inner.masses
+        inside = (self.low <= values) & (values <= self.high)
+        with np.errstate(all="ignore"):
+            self._start = _before(inner, self.low)
+            self._log_total = log_mass_within(inner, self.low, self.high)
+            self.masses = Masses(values[inside], probabilities[inside] / np.exp(self._log_total), width)
+        if not self._log_total > -np.inf:
+            raise ValueError(f"The distribution has no mass between {low} and {high}.")
+
+    @property
+    def support(self) -> tuple[float, float]:
+        low, high = self.inner.support
+        return max(low, self.low), min(high, self.high)
+
+    def tail(self, x: Array, upper: bool = False, log: bool = False) -> Array:
+        x = np.clip(x, self._start, self.high)
+        mass = self.inner.log_mass(x, self.high) if upper else self.inner.log_mass(self._start, x)
+        result = np.minimum(mass - self._log_total, 0)
+        result[x == (self._start if upper else self.high)] = 0
+        return result if log else np.exp(result)
+
+    def logpdf(self, x: Array) -> Array:
+        return np.where((self.low <= x) & (x <= self.high), self.inner.logpdf(x) - self._log_total, -np.inf)
+
+    def quantile(self, p: Array, upper: bool = False) -> Array:
+        result, far = np.empty(len(p)), p > 0.5
+        result[~far] = self._tail_quantile(np.log(p[~far]), upper)
+        result[far] = self._tail_quantile(np.log1p(-p[far]), not upper)
+        return self.snap(result, p, upper)
+
+    def _tail_quantile(self, log_p: Array, upper: bool) -> Array:
+        bound, mass = np.array([self.high if upper else self._start]), log_p + self._log_total
+        cut = self.inner.tail(bound, upper, log=True)[0]
+        if cut <= LOG_HALF:
+            x = self.inner.log_quantile(np.logaddexp(cut, mass), upper)
+        else:
+            cut = self.inner.tail(bound, not upper, log=True)[0]
+            x = self.inner.log_quantile(cut + np.log1p(-np.exp(mass - cut)), not upper)
+        x, rough = np.clip(x, *self.support), mass - cut < _BESIDE_BOUND
+        if rough.any():
+            beside = bound + (-1 if upper else 1) * np.exp(mass[rough] - self.inner.logpdf(bound))
+            start = np.where(mass[rough] - cut < 6 * _BESIDE_BOUND, beside, x[rough])
+            x[rough] = self.solve(log_p[rough], upper, *self.support, start)
+        return x
+
+    def split(self) -> list[tuple[float, Network]]:
+        masses = [(w + log_mass_within(n, self.low, self.high), n) for w, n in self.inner.split()]
+        return [(w - self._log_total, Truncated(n, self.low, self.high)) for w, n in masses if w > -np.inf]
+
+    def components(self) -> list[Component]:
+        components = self.inner.components()
+        parts = [n for _, n in self.inner.split() if not len(n.masses.values)]
+        active = [i for i, c in enumerate(components) if c.weight > 0]
+        if len(parts) == len(active) > 1:
+            shares = np.array([log_mass_within(n, self.low, self.high) for n in parts])
+            for i, share in zip(active, np.exp(shares - max(shares.max(), -1e300)), strict=True):
+                components[i] = components[i]._replace(weight=components[i].weight * share)
+        return reweigh(components, max(1 - self.masses.probabilities.sum(), 0.0))
+
+    def notes(self) -> list[str]:
+        return [*self.inner.notes(), f"bounded to [{self.low:.10g}, {self.high:.10g}]"]
