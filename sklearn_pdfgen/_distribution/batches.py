@@ -1,47 +1,156 @@
-"""Evaluation of a network on arrays of any shape and size, in blocks of bounded memory."""
+"""Evaluation of a network on arrays of any shape and size, in blocks of bounded memory.
 
+A large batch is read from a `Table`, and only the rows that the table leaves out get the exact formula.
+The size of the batch alone decides, so a result never depends on what was asked before.
+"""
+
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._typing import Array, Random
-from .network import Network
+from .network import LOG_HALF, Network, uniforms
+from .table import Table, Target
 
+LARGE = 2**14  # From about this many rows on, building a table costs less than it saves.
 _BLOCK = 2**14  # Rows at a time: a block's temporaries then stay in the processor's cache.
+_SWEEP = 2**20  # The rows that a table left out are gathered over this many, as each exact call has a cost.
+_QUANTILES = ("ppf", "isf")
+_DIRECTIONS = {"logpdf": 0, "cdf": 1, "logcdf": 1, "ppf": 1, "sf": -1, "logsf": -1, "isf": -1}
+
+# A table's errors add up to at most twice these, which keeps it within 1e-9 of the exact formula, and
+# cdf(ppf(u)) within 1e-10 of u.
+_RELATIVE, _IN_PROBABILITY = 2e-10, 2e-11
+_ROUNDING = 4 * np.finfo(float).eps
 
 
-def _exact(network: Network, method: str, x: Array) -> Array:
+def exact(network: Network, method: str, x: Array) -> Array:
     """A scipy method by the network's own formulas, with scipy's conventions at the edges."""
-    if method in ("ppf", "isf"):
-        valid = (x > 0) & (x < 1)
-        if valid.all():
-            return network.quantile(x, method == "isf")
-        start, stop = network.support[:: -1 if method == "isf" else 1]
-        result = np.where(x == 0, start, np.where(x == 1, stop, np.nan))
-    else:
-        valid = x == x
-        if valid.all():
-            if method.endswith("pdf"):
-                return network.logpdf(x) if method == "logpdf" else np.exp(network.logpdf(x))
-            return network.tail(x, method.endswith("sf"), method.startswith("log"))
+    upper = method.endswith("sf")
+    valid = (x > 0) & (x < 1) if method in _QUANTILES else x == x
+    if not (len(x) and valid.all()):
         result = np.full(len(x), np.nan)
-    result[valid] = _exact(network, method, x[valid])
+        if method in _QUANTILES:
+            result[x == 0], result[x == 1] = network.support[:: -1 if upper else 1]
+        if valid.any():
+            result[valid] = exact(network, method, x[valid])
+        return result
+    if method in _QUANTILES:
+        return network.quantile(x, upper)
+    if method == "logpdf":
+        return network.logpdf(x)
+    result = network.tail(x, upper, log=method.startswith("log"))
+    if method.startswith("log") and (near_one := result > LOG_HALF).any():
+        result[near_one] = np.log1p(-network.tail(x[near_one], not upper))
     return result
 
 
+def _tolerance(method: str, w: Array, values: Array, slopes: Array) -> Array:
+    size = np.abs(values)
+    if method in _QUANTILES:
+        by_probability = np.minimum(_IN_PROBABILITY, _RELATIVE * np.abs(w)) * np.abs(slopes)
+        allowed = np.minimum(by_probability, _RELATIVE * size.max(axis=1, keepdims=True))
+    elif method.startswith("log"):
+        allowed = _RELATIVE * (np.ones_like(size) if method == "logpdf" else np.minimum(size, 1))
+    else:
+        allowed = np.minimum(_IN_PROBABILITY, _RELATIVE * np.minimum(values, 1 - values))
+    return allowed + _ROUNDING * size
+
+
 class Evaluator:
-    """Runs the methods of a `Distribution`."""
+    """Runs the methods of a `Distribution`, and keeps its tables.
+
+    Two threads may both build a table; they build the same one, and either is kept.
+    """
 
     def __init__(self, network: Network) -> None:
         self.network = network
+        self._tables: dict[str, Table] = {}
 
     def __call__(self, method: str, x: Array) -> Any:
+        """`method` names one of scipy's."""
         flat, result = x.reshape(-1), np.empty(x.size)
+        formula = "logpdf" if method == "pdf" else method
         with np.errstate(all="ignore"):
-            for start in range(0, x.size, _BLOCK):
-                result[start : start + _BLOCK] = _exact(self.network, method, flat[start : start + _BLOCK])
+            if x.size < LARGE:
+                result[:] = exact(self.network, formula, flat.astype(float, copy=False))
+            else:
+                for start in range(0, x.size, _SWEEP):
+                    self._read(formula, flat[start : start + _SWEEP], result[start : start + _SWEEP])
+            if method == "pdf":
+                np.exp(result, out=result)
         return result.reshape(x.shape)[()]
 
     def draw(self, size: int, rng: Random) -> Array:
+        """Independent values."""
         with np.errstate(all="ignore"):
-            return self.network.draw(size, rng)
+            if size < LARGE and self.network.draws_directly:
+                return self.network.draw(size, rng)
+            result = np.empty(size)
+            for start in range(0, size, _SWEEP):
+                self._read("ppf", uniforms(min(_SWEEP, size - start), rng), result[start : start + _SWEEP])
+            return result
+
+    def _read(self, method: str, x: Array, out: Array) -> None:
+        if method not in self._tables:
+            self._tables[method] = Table(self._target(method))
+        table = self._tables[method]
+        for start in range(0, len(x), _BLOCK):
+            block = x[start : start + _BLOCK].astype(float, copy=False)
+            w = _fold(block) if method in _QUANTILES else block - self._origin
+            table.read(w, out[start : start + _BLOCK])
+        missing = np.isnan(out).nonzero()[0]
+        for start in range(0, len(missing), _BLOCK):
+            rows = missing[start : start + _BLOCK]
+            out[rows] = exact(self.network, method, x[rows].astype(float, copy=False))
+
+    @cached_property
+    def _landmarks(self) -> tuple[Array, Array]:
+        """The network's landmarks in order, and the CDF there."""
+        x = np.unique(self.network.landmarks())
+        x = x[np.isfinite(x)]
+        return x, self.network.tail(x)
+
+    @cached_property
+    def _origin(self) -> float:
+        """The x where tables are finest: the wall or point mass with most mass beside it, or the median."""
+        x, cdf = self._landmarks
+        low, median, high = x[np.searchsorted(cdf[:-1], [0.1, 0.5, 0.9])]
+        walls, beside = np.append(self.network.walls(), self.network.masses.values), (high - low) / 20
+        mass = self.network.tail(walls + beside) - self.network.tail(walls - beside)
+        return float(walls[mass.argmax()] if mass.max(initial=0) > 1e-4 else median)
+
+    def _target(self, method: str) -> Target:
+        network, (x, cdf) = self.network, self._landmarks
+        values, probabilities, _ = network.masses
+        upper, for_quantiles = method.endswith("sf"), method in _QUANTILES
+
+        def function(w: Array) -> tuple[Array, Array]:
+            at = w + (w < 0) if for_quantiles else w + self._origin
+            return at - (w < 0) if for_quantiles else at - self._origin, exact(network, method, at)
+
+        def mass(left: Array, right: Array) -> Array:
+            if for_quantiles:
+                return np.diff(np.clip([left, right], -0.5, 0.5), axis=0)[0]
+            return np.diff(network.tail(np.append(left, right) + self._origin).reshape(2, -1), axis=0)[0]
+
+        at_zero = np.nan
+        if for_quantiles:
+            ends = network.tail(values, upper)
+            breaks = np.append(ends, ends + (probabilities if upper else -probabilities))
+            at, expected = _fold(np.append(network.tail(x, upper) if upper else cdf, breaks)), x
+        else:
+            at, expected = np.append(x, values) - self._origin, exact(network, method, x)
+            if self._origin in values:
+                at_zero = exact(network, method, np.array([self._origin]))[0]
+        expected = np.append(expected, np.full(len(at) - len(x), np.nan))
+        return Target(
+            function, lambda *a: _tolerance(method, *a), mass, (at, expected), at_zero, _DIRECTIONS[method]
+        )
+
+
+def _fold(p: Array) -> Array:
+    """p, or p - 1 above one half, so that both tails lie beside zero. NaN outside [0, 1]."""
+    w = p - np.rint(p)
+    return w if p.min() >= 0 and p.max() <= 1 else np.where((p >= 0) & (p <= 1), w, np.nan)

@@ -14,6 +14,7 @@ import numpy as np
 from scipy import linalg, special
 
 from .._activations import ACTIVATIONS
+from .._roots import find_root
 from .._typing import Array
 from .layer import Layer
 from .network import Component, Network
@@ -22,6 +23,16 @@ from .neuron import Neuron
 _STEEPEST = 2.95  # H is monotone for a and b up to 3, where its slope touches zero.
 _LOG_UNRESOLVED = np.log(1e-7)  # With less of its tail's mass, a cell's shares are mostly rounding.
 _LOG_SECANT_LIMIT = 300.0  # Keeps the spline's equations finite.
+
+
+def _secant(s: Array, a: Array, b: Array) -> Array:
+    """H(s) / s, which keeps its digits as s nears zero."""
+    return a * (1 - s) ** 2 + s * (3 - 2 * s - b * (1 - s))
+
+
+def _slope(s: Array, a: Array, b: Array) -> Array:
+    """H'(s)."""
+    return a * (1 - s) ** 2 + 2 * (3 - a - b) * s * (1 - s) + b * s * s
 
 
 def _end_slopes(log_mass: Array, rise: Array, joined: Array, tails: tuple[bool, bool]) -> Array:
@@ -115,7 +126,7 @@ class Calibrated(Network):
         cell = self._cell(x)
         log_s = self._log_share(x, cell, upper)
         s, (a, b) = np.exp(log_s), self._slopes[:: -1 if upper else 1, cell]
-        per_share = self._rise[cell] * (a * (1 - s) ** 2 + s * (3 - 2 * s - b * (1 - s)))
+        per_share = self._rise[cell] * _secant(s, a, b)
         ends = self._levels[cell], self._levels[cell + 1]
         start, stop = (1 - ends[1], 1 - ends[0]) if upper else ends
         result = np.where(s < 1, np.minimum(start + s * per_share, stop), stop)
@@ -124,7 +135,7 @@ class Calibrated(Network):
     def logpdf(self, x: Array) -> Array:
         cell, result = self._cell(x), np.empty(len(x))
         s, (a, b) = np.exp(self._log_share(x, cell, False)), self._slopes[:, cell]
-        slope = a * (1 - s) ** 2 + 2 * (3 - a - b) * s * (1 - s) + b * s * s
+        slope = _slope(s, a, b)
         for base, rows in self._bases(cell):
             result[rows] = base.logpdf(x[rows])
         result += np.log(self._rise[cell]) + np.log(slope) - self._log_mass[cell]
@@ -134,20 +145,33 @@ class Calibrated(Network):
     def quantile(self, p: Array, upper: bool = False) -> Array:
         sign, levels = (-1, self._levels - 1) if upper else (1, self._levels)
         cell = np.searchsorted(levels[1:-1], sign * p)
-        edges = np.clip(self._edges, *self.support)
-        low, high = edges[cell], edges[cell + 1]
-        start = low + (high - low) * ((sign * p - levels[cell]) / self._rise[cell])
-        result, far = high.copy(), p > 0.5
+        result, far = self._edges[cell + 1], p > 0.5
         for side, chosen in ((upper, ~far), (not upper, far)):
-            rows = np.flatnonzero(chosen & (sign * p != levels[cell + 1]))
-            log_p = np.log(np.minimum(p, 1 - p)[rows])
-            end = -1 if side else 0
-            outer = np.flatnonzero((cell[rows] == range(len(self._rise))[end]) & self._joined[end])
-            if np.isinf(self._edges[end]) and len(outer):
-                log_inner = log_p[outer] + self._log_mass[end] - np.log(self._rise[end])
-                start[rows[outer]] = self.inner.log_quantile(log_inner, side)
-            result[rows] = self.solve(log_p, side, low[rows], high[rows], start[rows])
+            if (rows := chosen & (sign * p != levels[cell + 1])).any():
+                result[rows] = self._tail_quantile(np.minimum(p, 1 - p)[rows], cell[rows], side)
         return result
+
+    def _tail_quantile(self, p: Array, cell: Array, upper: bool) -> Array:
+        a, b = self._slopes[:: -1 if upper else 1, cell]
+        target = (p - (1 - self._levels[cell + 1] if upper else self._levels[cell])) / self._rise[cell]
+
+        def residual(s: Array, rows: Array) -> tuple[Array, Array]:
+            return s * _secant(s, a[rows], b[rows]) - target[rows], _slope(s, a[rows], b[rows])
+
+        s, x = find_root(residual, np.zeros(len(p)), np.ones(len(p)), target / a, tol=1e-15), np.empty(len(p))
+        for base, rows in self._bases(cell):
+            x[rows] = base.advance(
+                self._edges[cell[rows] + upper], np.log(s[rows]) + self._log_mass[cell[rows]], upper
+            )
+        # That start is nearly always the answer; it loses digits where the cell holds little of its tail.
+        low, high = np.clip(self._edges[[cell, cell + 1]], *self.support)
+        return self.solve(np.log(p), upper, low, high, np.clip(x, low, high))
+
+    def walls(self) -> list[float]:
+        return [*super().walls(), *self.inner.walls()]
+
+    def landmarks(self) -> Array:
+        return np.concatenate([self.x, self.inner.landmarks(), self._spare.landmarks()])
 
     def components(self) -> list[Component]:
         return self.inner.components()

@@ -67,35 +67,35 @@ class Distribution:
 
     def pdf(self, x: ArrayLike) -> Any:
         """The density; at a point mass, its probability divided by a width that scales with the data."""
-        return self._evaluator("pdf", _floats(x, "x"))
+        return self._evaluator("pdf", _reals(x, "x"))
 
     def logpdf(self, x: ArrayLike) -> Any:
         """The log of `pdf`."""
-        return self._evaluator("logpdf", _floats(x, "x"))
+        return self._evaluator("logpdf", _reals(x, "x"))
 
     def cdf(self, x: ArrayLike) -> Any:
         """The probability of a value at or below x."""
-        return self._evaluator("cdf", _floats(x, "x"))
+        return self._evaluator("cdf", _reals(x, "x"))
 
     def logcdf(self, x: ArrayLike) -> Any:
         """The log of `cdf`, also where that underflows."""
-        return self._evaluator("logcdf", _floats(x, "x"))
+        return self._evaluator("logcdf", _reals(x, "x"))
 
     def sf(self, x: ArrayLike) -> Any:
         """The probability of a value above x, precise far into the upper tail."""
-        return self._evaluator("sf", _floats(x, "x"))
+        return self._evaluator("sf", _reals(x, "x"))
 
     def logsf(self, x: ArrayLike) -> Any:
         """The log of `sf`, also where that underflows."""
-        return self._evaluator("logsf", _floats(x, "x"))
+        return self._evaluator("logsf", _reals(x, "x"))
 
     def ppf(self, q: ArrayLike) -> Any:
         """The quantile: the least x at which `cdf` reaches q."""
-        return self._evaluator("ppf", _floats(q, "q"))
+        return self._evaluator("ppf", _reals(q, "q"))
 
     def isf(self, q: ArrayLike) -> Any:
         """The least x at which `sf` is down to q."""
-        return self._evaluator("isf", _floats(q, "q"))
+        return self._evaluator("isf", _reals(q, "q"))
 
     def rvs(self, size: int | tuple[int, ...] | None = None, random_state: Seed = None) -> Any:
         """Independent random values.
@@ -126,7 +126,7 @@ class Distribution:
 
     def interval(self, confidence: ArrayLike) -> tuple[Any, Any]:
         """The ends of the range that holds the share `confidence` of the mass, with equal tails."""
-        level = _floats(confidence, "confidence")
+        level = _reals(confidence, "confidence").astype(float)
         if ((level < 0) | (level > 1)).any():
             raise ValueError(f"confidence must be between 0 and 1, such as 0.95; got {confidence!r}.")
         return self.ppf((1 - level) / 2), self.isf((1 - level) / 2)
@@ -224,10 +224,7 @@ class Distribution:
             return log_square + np.log1p(-np.exp(2 * log_shift - log_square))
 
     def __repr__(self) -> str:
-        neurons = [
-            f"{c.weight:<9.4g} {c.name}({', '.join(f'{k}={_show(v, c.params)}' for k, v in c.params.items())})"
-            for c in self.components
-        ]
+        neurons = [f"{c.weight:<9.4g} {c.name}({_show(c.params)})" for c in self.components]
         masses = sorted(self.point_masses.items(), key=lambda item: -item[1])
         points = [f"{probability:<9.4g} point mass at {value:.15g}" for value, probability in masses]
         lines = [*_shorten(neurons), *_shorten(points), *self.network.notes()]
@@ -247,16 +244,12 @@ class Distribution:
         Distribution.__init__(self, load_network(state["network"]), observed=state["observed"])
 
 
-def _floats(values: ArrayLike, name: str) -> Array:
-    """Real numbers as a float array, with NaN for masked entries."""
+def _reals(values: ArrayLike, name: str) -> Array:
+    """Real numbers as an array, with NaN for masked entries. Blocks of it become floats when they are used."""
     array = np.asarray(values)
     if array.dtype.kind not in "fiubO":
         raise TypeError(f"{name} must hold real numbers; got dtype {array.dtype}. Convert it to floats.")
-    return (
-        values.astype(float).filled(np.nan)
-        if np.ma.isMaskedArray(values)
-        else array.astype(float, copy=False)
-    )  # type: ignore[union-attr]
+    return np.ma.filled(values.astype(float), np.nan) if isinstance(values, np.ma.MaskedArray) else array
 
 
 def _signed_log(values: Array) -> tuple[Array, Array]:
@@ -284,10 +277,11 @@ def _pointwise(func: Callable[[float], float]) -> LogFunction:
     return lambda x: _signed_log(np.fromiter(map(call, x), float, len(x)))
 
 
-def _show(value: float, params: dict[str, float]) -> str:
-    """Four digits, and for a location as many more as its scale needs."""
-    ratio = abs(value) / params["scale"] if value == params.get("loc") and params.get("scale") else 1.0
-    return f"{value:.{4 + int(np.log10(np.clip(ratio, 1, 1e12)))}g}"
+def _show(params: dict[str, float]) -> str:
+    """Four digits each, and for a location as many more as its scale needs."""
+    ratio = abs(params.get("loc", 0.0)) / (params.get("scale") or np.inf)
+    extra = int(np.log10(np.clip(ratio, 1, 1e12)))
+    return ", ".join(f"{key}={value:.{4 + extra * (key == 'loc')}g}" for key, value in params.items())
 
 
 def _shorten(lines: list[str]) -> list[str]:

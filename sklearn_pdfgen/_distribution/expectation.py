@@ -30,6 +30,7 @@ _PARTS = np.linspace(0, 1, 5)  # A rough panel is cut in four, to close in on a 
 _MAX_ROUNDS, _MAX_PANELS = 30, 20_000
 _GOAL, _TOLERATED = 1e-12, 1e-6  # Errors, relative to the expectation of |g|.
 _NO_DECAY = 1e-11  # A rate below this is rounding, as on a tail at the critical index.
+_NEGLIGIBLE = 30.0  # Past this t lies a mass of 1e-13, on which g need not be defined.
 _LARGEST = 1e305  # Past this x, a network's own arithmetic may overflow.
 
 
@@ -41,6 +42,13 @@ class Sum(NamedTuple):
     size: float  # The same for |g|.
     error: float
     unobserved: float  # The part of `size` that lies beyond the observed range.
+
+
+def _not_finite(x: float) -> ValueError:
+    return ValueError(
+        f"The expectation cannot be computed: the function is not finite at x = {x:.6g}. "
+        "Limit the range with expect(func, lb, ub)."
+    )
 
 
 class _Half:
@@ -57,30 +65,25 @@ class _Half:
         sign[usable], log_g[usable] = self.g(x[usable])
         noise[usable] = np.abs(self.g(np.nextafter(x[usable], np.inf))[1] - log_g[usable])
         noise[self.network.masses.find(x)[0]] = 0
-        x, sign, log_g, noise = (a.reshape(t.shape) for a in (x, sign, log_g, noise))
-        return x, sign, log_g - t, np.where(noise < np.inf, noise, 0.0)
+        noise = np.where(noise < np.inf, noise, 0.0)
+        return x.reshape(t.shape), sign.reshape(t.shape), log_g.reshape(t.shape) - t, noise.reshape(t.shape)
 
     def reach(self) -> float:
         """The last t at which h can be trusted."""
         t = np.geomspace(-LOG_HALF, -LOG_TINY, 8 * _PANELS)
         x, _, log_h, noise = self.sample(t)
         valid = log_h < np.inf
+        last = np.flatnonzero(valid).max(initial=0)
         if valid[-1]:
             return t[-1]
-        # If g has a pole on a wall, the last floats before the wall are too coarse to show its rate.
+        # The range of floats may end h: x or g overflows, or x rounds to a wall on which g has a pole.
+        lost = x[last + 1]
+        by_floats = not abs(lost) < _LARGEST or lost in self.network.support or log_h[last] + t[last] > 100
+        if last < 8 or not (by_floats or t[last] > _NEGLIGIBLE):
+            raise _not_finite(lost)
+        # The last floats before a wall are too coarse to show the rate of h.
         clean = np.flatnonzero(valid & (noise < 1e-8))
-        last = clean[-1] if len(clean) else np.flatnonzero(valid).max(initial=0)
-        first_bad = np.flatnonzero(valid).max(initial=-1) + 1
-        at_end = (
-            np.isnan(log_h[first_bad])
-            and abs(x[first_bad]) < _LARGEST
-            and x[first_bad] not in self.network.support
-        )
-        if last < 8 or (at_end and np.abs(log_h + t)[last] < 100 and t[last] < 30):
-            raise ValueError(
-                f"The expectation cannot be computed: the function is not finite at x = {x[first_bad]:.6g}."
-            )
-        return t[last]
+        return t[clean[-1] if len(clean) and clean[-1] >= 8 else last]
 
     def is_unobserved(self, x: Array) -> Array:
         return (x < self.observed[0]) | (x > self.observed[1])
@@ -114,9 +117,7 @@ class _Half:
             x, sign, log_h, noise = self.sample(left[:, None] + half[:, None] * (1 + _NODES))
             bad = ~(log_h < np.inf)
             if (bad[:, 1:] & bad[:, :-1] & (half > 1e-9)[:, None]).any():
-                raise ValueError(
-                    f"The expectation cannot be computed: the function is not finite at x = {x[bad][0]:.6g}."
-                )
+                raise _not_finite(x[bad][0])
             log_h[bad] = -np.inf  # A lone pole or 0/0; refinement shows whether it matters.
             top = max(log_unit, log_h.max(), -1e300)
             done, log_unit = done * np.exp(log_unit - top), top
@@ -143,9 +144,7 @@ def _sums(network: Network, g: LogFunction, observed: tuple[float, float]) -> li
     if probabilities.sum() > 1 - 1e-15:
         sign, log_g = g(values)
         if np.isnan(log_g).any():
-            raise ValueError(
-                f"The expectation cannot be computed: the function is NaN at x = {values[np.isnan(log_g)][0]:.6g}."
-            )
+            raise _not_finite(values[np.isnan(log_g)][0])
         return [
             Sum(unit, s, 1.0, 0.0, 0.0) for s, unit in zip(sign, log_g + np.log(probabilities), strict=True)
         ]
@@ -170,9 +169,8 @@ def expectation(
             )
         return infinite[0, 1], np.inf, infinite[:, 4].max()
     log_size = special.logsumexp(sums[:, 0] + np.log(sums[:, 2]))
-    if not special.logsumexp(sums[:, 0] + np.log(sums[:, 3])) <= max(
-        log_size + np.log(_TOLERATED), LOG_TINY + 30 if log_size == -np.inf else -np.inf
-    ):
+    log_error = special.logsumexp(sums[:, 0] + np.log(sums[:, 3]))
+    if not log_error <= log_size + np.log(_TOLERATED):
         raise ValueError(
             "The expectation cannot be computed accurately: it rests on a tail beyond the range of floats, "
             "or the function has a pole or oscillates too fast. Limit the range with expect(func, lb, ub)."

@@ -1,5 +1,6 @@
 """Point masses: values that occur with a probability of their own."""
 
+from bisect import bisect
 from collections.abc import Sequence
 
 import numpy as np
@@ -29,6 +30,7 @@ class WithMasses(Network):
         self.masses = Masses(self.values, self.probabilities, self.width)
         self._rest = 0.0 if inner is None else max(1 - float(self.probabilities.sum()), 0.0)
         self.inner = inner if self._rest else None
+        self.draws_directly = self.inner is None or self.inner.draws_directly
         # By the number of values at or below x: the point masses there, and those above.
         self._sums = (
             np.append(0, np.cumsum(self.probabilities)),
@@ -54,9 +56,11 @@ class WithMasses(Network):
         )
 
     def logpdf(self, x: Array) -> Array:
-        result = np.log(self._rest) + self.inner.logpdf(x) if self.inner else np.full(len(x), -np.inf)
-        rows, index = self.masses.find(x)
-        result[rows] = np.log(self.probabilities[index]) - np.log(self.width)
+        result, (rows, index) = np.full(len(x), -np.inf), self.masses.find(x)
+        result[rows] = (np.log(self.probabilities) - np.log(self.width))[index]
+        if self.inner:
+            smooth = result == -np.inf
+            result[smooth] = np.log(self._rest) + self.inner.logpdf(x[smooth])
         return result
 
     def quantile(self, p: Array, upper: bool = False) -> Array:
@@ -68,6 +72,9 @@ class WithMasses(Network):
         return self.snap(self.inner.quantile(np.clip(share, 5e-324, 1 - 2.0**-53), upper), p, upper)
 
     def draw(self, size: int, rng: Random) -> Array:
+        if size == 1 and self.inner:  # As in a layer, one value at a time is worth a short cut.
+            chosen = bisect(self._sums[0], rng.random())
+            return self.inner.draw(1, rng) if chosen > len(self.values) else self.values[[chosen - 1]]
         index = np.searchsorted(self._sums[0][1:], rng.random(size), side="right")
         result, smooth = self.values.take(index, mode="clip"), index == len(self.values)
         if self.inner:
@@ -80,6 +87,12 @@ class WithMasses(Network):
         total = self.probabilities.sum()
         points = WithMasses(None, self.values, self.probabilities / total, self.width)
         return [(np.log(total), points), *((np.log(self._rest) + w, n) for w, n in self.inner.split())]
+
+    def walls(self) -> list[float]:
+        return self.inner.walls() if self.inner else []
+
+    def landmarks(self) -> Array:
+        return np.append(self.values, self.inner.landmarks() if self.inner else [])
 
     def components(self) -> list[Component]:
         return reweigh(self.inner.components(), self._rest) if self.inner else []

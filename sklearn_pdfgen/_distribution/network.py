@@ -5,12 +5,14 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from scipy import special
 
 from .._roots import find_root
 from .._typing import Array, Random
 
 LOG_HALF = np.log(0.5)
 LOG_TINY = -690.0  # Probabilities down to this log are normal floats, with room to spare.
+LEVELS = special.ndtr(np.linspace(-8, 0, 17))  # Tail probabilities, half a normal deviation apart.
 _NARROW = 1e-4  # A mass under this share of its tail loses four digits as a difference.
 _GAUSS_NODES, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(3)
 
@@ -51,6 +53,7 @@ class Network(ABC):
     kind: ClassVar[str]
     kinds: ClassVar[dict[str, type["Network"]]] = {}
     masses: Masses = Masses()
+    draws_directly: bool = False  # Whether `draw` is quicker than inverting the CDF.
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
@@ -75,7 +78,7 @@ class Network(ABC):
 
     def draw(self, size: int, rng: Random) -> Array:
         """Independent values."""
-        return self.quantile(np.maximum(rng.random(size), 2.0**-54))
+        return self.quantile(uniforms(size, rng))
 
     def state(self) -> dict[str, Any]:
         """What `from_state` needs: plain data, and other networks as direct values."""
@@ -97,6 +100,14 @@ class Network(ABC):
     def split(self) -> list[tuple[float, "Network"]]:
         """Simpler networks of which this one is a mixture, each with the log of its weight."""
         return [(0.0, self)]
+
+    def walls(self) -> list[float]:
+        """The points beside which the density may be a power of the distance."""
+        return [end for end in self.support if np.isfinite(end)]
+
+    def landmarks(self) -> Array:
+        """Points that show every narrow feature and kink, so that a table can be checked on them."""
+        return np.concatenate([self.walls(), self.quantile(LEVELS), self.quantile(LEVELS, upper=True)])
 
     def log_quantile(self, log_p: Array, upper: bool = False) -> Array:
         """`quantile` from the log of p, which may be zero, or far below the range of floats."""
@@ -141,6 +152,15 @@ class Network(ABC):
             share[narrow[agrees]] = summed[agrees]
         return whole + np.log(share)
 
+    def advance(self, start: Array, log_mass: Array, upper: bool = False) -> Array:
+        """The x with that mass between it and `start`; above `start`, or with `upper` below it."""
+        behind, ahead = (self.tail(start, side, log=True) for side in (upper, not upper))
+        result, near = np.empty(len(log_mass)), np.broadcast_to(behind <= LOG_HALF, log_mass.shape)
+        result[near] = self.log_quantile(np.logaddexp(behind, log_mass)[near], upper)
+        rest = ahead + np.log1p(-np.exp(np.minimum(log_mass - ahead, 0)))
+        result[~near] = self.log_quantile(rest[~near], not upper)
+        return result
+
     def snap(self, x: Array, p: Array, upper: bool) -> Array:
         """Quantiles x for p, made exact where p falls on a point mass, and kept in order with those."""
         values, probabilities, _ = self.masses
@@ -152,6 +172,12 @@ class Network(ABC):
         following = np.append(values, np.inf)[index]
         on_mass = sign * p > np.append(ends - probabilities, np.inf)[index]
         return np.where(on_mass, following, np.clip(x, np.append(-np.inf, values)[index], following))
+
+
+def uniforms(size: int, rng: Random) -> Array:
+    """Uniform values strictly between 0 and 1."""
+    values = rng.random(size)
+    return np.maximum(values, 2.0**-54, out=values)
 
 
 def reweigh(components: list[Component], total: float) -> list[Component]:

@@ -34,6 +34,7 @@ class Neuron:
     def _standardise(self, x: Array) -> tuple[Array, Array | float]:
         """z, and log |dz/dx|."""
         logs = [np.log(distance) for distance in self._distances(x)]
+        stretch: Array | float
         if not logs:
             offset, stretch = (self.loc - x if self.activation.reflected else x - self.loc), 0.0
         elif len(logs) == 1:
@@ -69,7 +70,7 @@ class Neuron:
         """The log-density; on a wall, its limit from inside."""
         z, stretch = self._standardise(x)
         result = self.activation.logpdf(z, *self.shapes) + stretch
-        ends = np.flatnonzero(np.isinf(z))
+        ends = np.isinf(z).nonzero()[0]
         if len(ends):
             result[ends] = -np.inf
             for wall in filter(np.isfinite, (self.low, self.high)):

@@ -22,7 +22,8 @@ def check_state(state: dict[str, Any]) -> dict[str, Any]:
     if version > FORMAT_VERSION:
         raise ValueError(
             f"This model was saved in format version {version}, which is newer than the version "
-            f"{FORMAT_VERSION} that this sklearn-pdfgen reads. Upgrade sklearn-pdfgen, or fit the model again."
+            f"{FORMAT_VERSION} that this sklearn-pdfgen reads. "
+            "Upgrade sklearn-pdfgen, or fit the model again."
         )
     return state
 

@@ -71,6 +71,12 @@ class Stack(Network):
     def draw(self, size: int, rng: Random) -> Array:
         return from_probit(self.inner, self.outer.draw(size, rng))
 
+    def walls(self) -> list[float]:
+        return self.inner.walls()
+
+    def landmarks(self) -> Array:
+        return np.append(self.inner.landmarks(), from_probit(self.inner, self.outer.landmarks()))
+
     def components(self) -> list[Component]:
         return reweigh(self.inner.components(), max(1 - self.masses.probabilities.sum(), 0.0))
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._typing import Array
+from .._typing import Array, Random
 from .network import LOG_HALF, Component, Masses, Network, reweigh
 
 _BESIDE_BOUND = np.log(1e-3)  # A mass this small, relative to the one cut off, is lost in their sum.
@@ -30,6 +30,7 @@ class Truncated(Network):
             self._start = _before(inner, self.low)
             self._log_total = log_mass_within(inner, self.low, self.high)
             self.masses = Masses(values[inside], probabilities[inside] / np.exp(self._log_total), width)
+        self.draws_directly = inner.draws_directly and self._log_total > LOG_HALF
         if not self._log_total > -np.inf:
             raise ValueError(f"The distribution has no mass between {low} and {high}.")
 
@@ -56,22 +57,35 @@ class Truncated(Network):
 
     def _tail_quantile(self, log_p: Array, upper: bool) -> Array:
         bound, mass = np.array([self.high if upper else self._start]), log_p + self._log_total
-        cut = self.inner.tail(bound, upper, log=True)[0]
-        if cut <= LOG_HALF:
-            x = self.inner.log_quantile(np.logaddexp(cut, mass), upper)
-        else:
-            cut = self.inner.tail(bound, not upper, log=True)[0]
-            x = self.inner.log_quantile(cut + np.log1p(-np.exp(mass - cut)), not upper)
-        x, rough = np.clip(x, *self.support), mass - cut < _BESIDE_BOUND
+        cut = min(self.inner.tail(bound, side, log=True)[0] for side in (False, True))
+        x, rough = np.clip(self.inner.advance(bound, mass, upper), *self.support), mass - cut < _BESIDE_BOUND
         if rough.any():
             beside = bound + (-1 if upper else 1) * np.exp(mass[rough] - self.inner.logpdf(bound))
             start = np.where(mass[rough] - cut < 6 * _BESIDE_BOUND, beside, x[rough])
             x[rough] = self.solve(log_p[rough], upper, *self.support, start)
         return x
 
+    def draw(self, size: int, rng: Random) -> Array:
+        if not self.draws_directly:
+            return super().draw(size, rng)
+        values = self.inner.draw(size, rng)
+        outside = ((values < self.low) | (values > self.high)).nonzero()[0]
+        if len(outside):
+            values[outside] = self.draw(len(outside), rng)
+        return values
+
     def split(self) -> list[tuple[float, Network]]:
         masses = [(w + log_mass_within(n, self.low, self.high), n) for w, n in self.inner.split()]
         return [(w - self._log_total, Truncated(n, self.low, self.high)) for w, n in masses if w > -np.inf]
+
+    def walls(self) -> list[float]:
+        return [*super().walls(), *self.inner.walls()]
+
+    def landmarks(self) -> Array:
+        return np.append(
+            np.clip(self.inner.landmarks(), *self.support),
+            super().landmarks() if self._log_total < LOG_HALF else self.walls(),
+        )
 
     def components(self) -> list[Component]:
         components = self.inner.components()

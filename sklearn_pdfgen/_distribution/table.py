@@ -1,0 +1,182 @@
+"""An error-controlled table of cubics, which stands in for a costly function on large batches.
+
+Fitting. The argument w is cut into octaves, +-[2^k, 2^(k+1)), which suit a wall or a pole at w = 0 as
+well as a heavy tail. Each such panel gets a Chebyshev interpolant, from 17 exact values. If that misses
+the tolerance the panel is cut in eight, for as long as enough mass is at stake; the rest is left out.
+
+Reading. A panel is divided into as many equal cells as cubics need to follow its interpolant. The leading
+bits of w give the panel without a search, and a multiplication gives the cell.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import chebyshev, polynomial
+
+from .._typing import Array
+
+_NODES = chebyshev.chebpts2(17)
+_TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, 16))
+_SLOPE, _FOURTH = (chebyshev.chebval(_NODES, chebyshev.chebder(_TO_SERIES, m)) for m in (1, 4))
+_CUBIC_NODES = np.array([0, 1 - 0.5**0.5, 0.5**0.5, 1])  # The best four that include both ends.
+_CUBIC_ERROR = 4.5e-4  # Their error on a cell of unit width, per unit of the fourth derivative.
+_CUT_BITS = 3  # Cutting in eight takes few rounds, and each round has a fixed cost in Python.
+_MAX_CELL_BITS = 8  # A panel that needs more cells than this is better cut.
+_MAX_KEYS = 2**18  # Bounds the index, at 4 MB.
+_LEAST_MASS = 1e-6  # An octave with less holds about no row of a batch.
+_MASS_WORTH_A_CUT, _MASS_WORTH_A_ROUND = 2e-4, 4e-3  # Of a million rows, these cost as much to do exactly.
+
+
+class Target(NamedTuple):
+    """A function of w to be tabulated."""
+
+    exact: Callable[[Array], tuple[Array, Array]]  # w -> the nearest w that floats allow, and the value there
+    tolerance: Callable[[Array, Array, Array], Array]  # w, values, slopes; a row for each panel
+    mass: Callable[[Array, Array], Array]  # The share of a batch expected in each (left, right).
+    landmarks: tuple[Array, Array]  # w and values that a panel must also match; NaN rules the panel out.
+    at_zero: float  # The value at w = 0, if a point mass makes that common; else NaN.
+    direction: int  # 1 if the table must never fall, -1 if it must never rise, else 0.
+
+
+class _Panels(NamedTuple):
+    left: Array
+    width: Array
+    values: Array
+    cell_bits: Array
+
+
+def _octaves(mass: Callable[[Array, Array], Array]) -> tuple[Array, Array]:
+    """The left ends and widths of the octaves that hold mass, in order."""
+    coarse = np.ldexp([[-1.0], [1.0]], np.arange(-1008, 1009, 16))
+    inner, outer = coarse[:, :-1].ravel(), coarse[:, 1:].ravel()
+    inner = inner[mass(np.minimum(inner, outer), np.maximum(inner, outer)) > _LEAST_MASS]
+    inner = np.sort(np.ldexp(inner[:, None], np.arange(16)), axis=None)
+    left, width = np.minimum(inner, 2 * inner), np.abs(inner)
+    kept = mass(left, left + width) > _LEAST_MASS
+    return left[kept], width[kept]
+
+
+def _fit(target: Target, left: Array, width: Array) -> tuple[_Panels, Array]:
+    """Interpolants on these panels, and which of them are good."""
+    half = width[:, None] / 2
+    w = left[:, None] + half * (1 + _NODES)
+    reached, exact = (a.reshape(w.shape) for a in target.exact(w.ravel()))
+    values = exact
+    for _ in range(2):  # At a large offset the nodes are rounded, by enough to look like roughness.
+        slopes = (values - values[:, :1]) @ _SLOPE
+        values = exact + slopes * ((w - reached) / half)
+    rises = values - values[:, :1]
+    series, tolerance = rises @ _TO_SERIES.T, target.tolerance(w, values, slopes / half)
+    good = np.abs(series[:, -3:]).sum(axis=1) <= tolerance.min(axis=1) / 2
+    good &= np.abs(w - reached).max(axis=1) < 1e-5 * width
+
+    # Between the nodes there may be a narrow neuron, a kink or a point mass.
+    at, expected = target.landmarks
+    panel = np.searchsorted(left[1:], at, side="right")
+    position = (at - left[panel]) / half[panel, 0] - 1
+    inside = np.abs(position) <= 1
+    panel, angle = panel[inside], np.arccos(position[inside])
+    found = values[panel, 0] + (np.cos(np.outer(angle, np.arange(len(_NODES)))) * series[panel]).sum(axis=1)
+    good[panel[~(np.abs(found - expected[inside]) <= tolerance.max(axis=1)[panel])]] = False
+
+    excess = np.fmax(_CUBIC_ERROR * np.abs(rises @ _FOURTH) / tolerance, 0).max(axis=1)
+    cell_bits = np.ceil(np.log2(np.fmax(2 * excess**0.25, 1)))
+    good &= (cell_bits <= _MAX_CELL_BITS) & np.isfinite(values).all(axis=1)
+    if target.direction:
+        # A cubic is monotone if the rise over its cell is far above its error. A flat panel is exact.
+        steep = target.direction * slopes * 2 / 2 ** cell_bits[:, None] > 50 * tolerance
+        good &= steep.all(axis=1) | ~rises.any(axis=1)
+    return _Panels(left[good], width[good], values[good], cell_bits[good].astype(int)), good
+
+
+@cache
+def _to_cubics(cell_bits: int) -> Array:
+    """The matrix from a panel's values to the coefficients of its cells."""
+    cells = 2**cell_bits
+    points = (np.arange(cells)[:, None] + _CUBIC_NODES) * 2 / cells - 1
+    at_points = chebyshev.chebvander(points, len(_NODES) - 1) @ _TO_SERIES
+    return (np.linalg.inv(polynomial.polyvander(_CUBIC_NODES, 3)) @ at_points).reshape(4 * cells, -1).T
+
+
+def _cubics(values: Array, cell_bits: int) -> Array:
+    """Coefficients, with a row for each cell of each panel."""
+    cubics = ((values - values[:, :1]) @ _to_cubics(cell_bits)).reshape(len(values), -1, 4)
+    cubics[:, :, 0] += values[:, :1]
+    cubics[:, 0, 0] = values[:, 0]
+    # Each cell ends where the next begins, rounding included, so that the joints stay in order.
+    rises = np.diff(cubics[:, :, 0], append=values[:, -1:])
+    cubics[:, :, 1] = rises - cubics[:, :, 2] - cubics[:, :, 3]
+    return cubics.reshape(-1, 4)
+
+
+class Table:
+    """Cubics that follow a `Target`. It never changes once built, so threads may share it."""
+
+    def __init__(self, target: Target) -> None:
+        left, width = _octaves(target.mass)
+        n_octaves = int(np.ptp(np.frexp(width)[1])) + 1 if len(left) else 0
+        found = [_Panels(np.empty(0), np.empty(0), np.empty((0, len(_NODES))), np.empty(0, int))]
+        bits = 0
+        while len(left):
+            panels, good = _fit(target, left, width)
+            found.append(panels)
+            left, width = left[~good], width[~good]
+            if not len(left) or 2 * n_octaves << (bits + _CUT_BITS) > _MAX_KEYS:
+                break
+            if bits:
+                mass = target.mass(left, left + width)
+                worthy = mass > _MASS_WORTH_A_CUT
+                if mass[worthy].sum() < _MASS_WORTH_A_ROUND:
+                    break
+                left, width = left[worthy], width[worthy]
+            bits, parts = bits + _CUT_BITS, 2**_CUT_BITS
+            left = (left[:, None] + np.outer(width, np.arange(parts) / parts)).ravel()
+            width = np.repeat(width / parts, parts)
+        self._shift, self._at_zero = 52 - bits, target.at_zero
+        self._assemble(_Panels(*map(np.concatenate, zip(*found, strict=True))))
+
+    def _assemble(self, panels: _Panels) -> None:
+        left, width, values, cell_bits = (a[np.argsort(panels.cell_bits)] for a in panels)
+        # NaN fills cell 0, for whatever lies in no panel, and one cell after each panel, for its very end.
+        blocks = [np.full((1, 4), np.nan)]
+        for bits in np.unique(cell_bits).tolist():
+            cubics = _cubics(values[cell_bits == bits], bits).reshape(-1, 2**bits, 4)
+            blocks.append(
+                np.concatenate([cubics, np.full((len(cubics), 1, 4), np.nan)], axis=1).reshape(-1, 4)
+            )
+        self._cubics = np.concatenate([*blocks, [[self._at_zero, 0, 0, 0]]])
+
+        cells = 2.0**cell_bits
+        lines = np.column_stack([cells / width, np.cumsum(cells + 1) - cells - left / width * cells])
+        first, stop = np.sort(np.abs([left, left + width]), axis=0).view(np.int64) >> self._shift
+        self._first_key = int(first.min()) - 1 if len(left) else 0
+        self._lines = np.zeros((2 * (stop.max(initial=1) - self._first_key + 1), 2))
+        count = stop - first
+        keys = np.repeat(first - self._first_key - (np.cumsum(count) - count), count) + np.arange(count.sum())
+        self._lines[2 * keys + np.repeat(left < 0, count)] = np.repeat(lines, count, axis=0)
+        self._lines[0, 1] = len(self._cubics) - 1
+
+    def read(self, w: Array, out: Array) -> None:
+        """Write the values for a block of w into `out`, with NaN where the table has none."""
+        key = np.abs(w).view(np.int64)
+        key >>= self._shift
+        key -= self._first_key
+        key += key
+        key += w < 0
+        if not math.isnan(self._at_zero):
+            np.maximum(key, w != 0, out=key)  # Keys 0 and 1 lie below all panels; 0 is kept for w = 0.
+        line = self._lines.take(key, axis=0, mode="clip")
+        position = w * line[:, 0]
+        position += line[:, 1]
+        cell = np.floor(position)
+        position -= cell
+        cubic = self._cubics.take(cell.astype(np.intp), axis=0, mode="clip")
+        value = cubic[:, 3] * position
+        value += cubic[:, 2]
+        value *= position
+        value += cubic[:, 1]
+        value *= position
+        np.add(value, cubic[:, 0], out=out)
