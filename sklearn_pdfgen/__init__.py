@@ -2,6 +2,8 @@
 
 from ._activations import Activation
 from ._distribution import Distribution
+from ._estimators.mixture import MixtureCDFRegressor
+from ._observations.intervals import Intervals, summarize
 from ._warnings import ExtrapolationWarning, IgnoredTargetWarning
 
 __version__ = "0.1.0"
@@ -11,6 +13,9 @@ __all__ = [
     "Distribution",
     "ExtrapolationWarning",
     "IgnoredTargetWarning",
+    "Intervals",
+    "MixtureCDFRegressor",
+    "summarize",
 ]
 
 # Saved models refer to these paths, so the private modules stay free to move.

@@ -1,0 +1,127 @@
+"""The kinds of neuron that one fit may use, and the row of numbers that describes a neuron in training.
+
+A row holds unconstrained parameters in units of the data's spread. A wall lies exp(WALL) spreads outside
+its anchor, which is a value of the data for a learned wall; a fixed wall is its own anchor, with WALL at
+-inf. Distances are taken from the raw x, so that a value at 1e-14 keeps its digits. The first wall is the
+one where z is -inf: the lower, unless the activation is reflected.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._activations import Activation, Shape
+from .._distribution import Neuron
+from .._typing import Array
+
+WEIGHT, LOC, SCALE, SHAPE, WALL, ANCHOR, KIND = 0, 1, 2, 3, 5, 7, 9  # Shapes, walls and anchors take two.
+SLOTS, WIDTH = 7, 10  # The first SLOTS columns can be learned.
+
+_LOG_LIMIT = 300.0  # Keeps exponentials of the parameters, and their squares, finite.
+
+
+class Kind(NamedTuple):
+    activation: Activation
+    walls: tuple[float | None, ...] = ()  # Where each wall is fixed; None learns it.
+    rarity: float = 0.0  # Nats, on top of the activation's own.
+
+
+def _kernel(activation: Activation) -> tuple[object, ...]:
+    """Equal for activations with the same standard CDF, which are then evaluated together."""
+    family = type(activation)
+    return family.cdf, family.logpdf, family.tail, id(activation) if vars(activation) else None
+
+
+class Catalogue:
+    """Kinds, and arrays of their properties with one row for each."""
+
+    def __init__(self, kinds: Sequence[Kind], centre: float, spread: float) -> None:
+        keys = [_kernel(kind.activation) for kind in kinds]
+        self.kinds = sorted(kinds, key=lambda kind: keys.index(_kernel(kind.activation)))
+        self.activations = [kind.activation for kind in self.kinds]
+        self.centre, self.spread = centre, spread
+        self.kernel = np.sort([keys.index(key) for key in keys])
+        self.sign = np.array([-1.0 if a.reflected else 1.0 for a in self.activations])
+        self.walls = np.array([a.walls for a in self.activations])
+        count = len(self.kinds)
+        self.free, self.blank = np.zeros((count, SLOTS), dtype=bool), np.zeros((count, WIDTH))
+        self.high = np.full((count, SLOTS), _LOG_LIMIT)
+        self.high[self.walls == 0, LOC] = np.inf
+        self.low = -self.high
+        self.blank[:, WALL:ANCHOR], self.blank[:, ANCHOR:KIND] = -np.inf, centre
+        self.blank[:, KIND] = np.arange(count)
+        for i, (activation, walls, _) in enumerate(self.kinds):
+            self.free[i, :SHAPE] = True, activation.learns_loc, activation.learns_scale
+            for slot, shape in enumerate((Shape(*given) for given in activation.shapes), SHAPE):
+                self.free[i, slot] = True
+                self.blank[i, slot], self.low[i, slot], self.high[i, slot] = np.log(shape[1:])
+            for side, wall in enumerate(walls):
+                if wall is None:
+                    self.free[i, WALL + side] = True
+                else:
+                    self.blank[i, ANCHOR + side] = wall
+
+    def distances(self, rows: Array, x: Array, side: int) -> Array:
+        """From each row's anchor on that side to each x, positive inwards."""
+        inwards = self.sign[kinds_of(rows), None] * (1 - 2 * side) / self.spread
+        return (x - rows[:, ANCHOR + side, None]) * inwards
+
+    def axis(self, rows: Array, x: Array, learned: bool = True) -> Array:
+        """t at each x for each row; or the part of t that does not come from learned walls."""
+        kinds, t = kinds_of(rows), self.distances(rows, x, 0)
+        walls = self.walls[kinds]
+        t[walls > 0] = 0
+        for side in range(walls.max()):
+            used = np.flatnonzero((walls > side) & (learned | ~self.free[kinds, WALL + side]))
+            if len(used):
+                inside = self.distances(rows[used], x[used] if x.ndim == 2 else x, side)
+                t[used] += (1 - 2 * side) * np.log(np.maximum(inside + np.exp(rows[used, WALL + side, None]), 0))
+        return t
+
+    def place(self, kinds: Array, quantiles: Array, edges: Array, margins: Array) -> Array:
+        """Rows of the given kinds, in order, that match the given 16%, 50% and 84% points.
+
+        Learned walls start outside the lower and upper `edges` by the `margins`. Where a fixed wall
+        excludes the points, a row has NaN.
+        """
+        rows, learned = self.blank[kinds], self.free[kinds, WALL:ANCHOR]
+        mirrored = self.sign[kinds, None] < 0
+        rows[:, ANCHOR:KIND][learned] = np.where(mirrored, edges[:, ::-1], edges)[learned]
+        rows[:, WALL:ANCHOR][learned] = np.log(np.where(mirrored, margins[:, ::-1], margins)[learned] / self.spread)
+        t = self.axis(rows, np.where(mirrored, quantiles[:, ::-1], quantiles)).T
+        found = rows.T[LOC:WALL]
+        found[1:] = np.exp(found[1:])
+        ends = np.searchsorted(kinds, np.arange(len(self.kinds) + 1))
+        for activation, first, last in zip(self.activations, ends[:-1], ends[1:], strict=True):
+            if last > first:
+                for slot, value in enumerate(activation.match(*t[:, first:last])):
+                    found[slot, first:last] = value
+        found[1:] = np.log(found[1:])
+        found[0, ~np.isfinite(t.sum(axis=0) + found.sum(axis=0))] = np.nan
+        rows[:, LOC:WALL] = rows[:, LOC:WALL].clip(self.low[kinds, LOC:WALL], self.high[kinds, LOC:WALL])
+        return rows
+
+    def count_parameters(self, rows: Array) -> int:
+        """Weights sum to one, so one of them is not free."""
+        return int(self.free[kinds_of(rows)].sum()) - 1
+
+    def neuron(self, row: Array) -> Neuron:
+        """The neuron in the user's units."""
+        activation, sign = self.activations[int(row[KIND])], self.sign[int(row[KIND])]
+        scale, *shapes = np.exp(row[SCALE : SHAPE + len(activation.shapes)]).tolist()
+        if activation.walls == 0:
+            loc = self.centre + sign * self.spread * row[LOC]
+            return Neuron(activation, float(loc), scale * self.spread, tuple(shapes))
+        outwards = sign * np.array([-1.0, 1.0])
+        walls = row[ANCHOR:KIND] + outwards * self.spread * np.exp(row[WALL:ANCHOR])
+        # Rounding must not put a learned wall on the value that anchors it.
+        walls = np.where(self.free[int(row[KIND]), WALL:ANCHOR], np.nextafter(walls, outwards * np.inf), walls)
+        loc = row[LOC]
+        if activation.walls == 1:
+            walls[1], loc = sign * np.inf, loc + np.log(self.spread)
+        return Neuron(activation, float(loc), scale, tuple(shapes), *sorted((walls + 0.0).tolist()))
+
+
+def kinds_of(rows: Array) -> Array:
+    return rows[:, KIND].astype(np.intp)

@@ -1,0 +1,104 @@
+"""The losses. All are in nats, so that one prior and one tolerance serve them.
+
+Each takes the probabilities p that B networks give to R cells, and derivatives J of shape (B, P, R).
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from .._typing import Array
+
+_TINY = 1e-40  # The least probability of a cell: one wild row costs a bounded amount.
+
+
+class Loss(Protocol):
+    def value(self, p: Array) -> Array:
+        """The loss of each network."""
+
+    def whiten(self, p: Array, jacobian: Array) -> tuple[Array, Array, Array]:
+        """The value, residuals r and a matrix A, such that A r is the gradient and A A' the curvature."""
+
+    def mean(self, value: Array) -> tuple[Array, Array]:
+        """The usual loss per row for a value, and its derivative by that value."""
+
+    def is_exact(self, value: float) -> bool:
+        """Whether a network with this value fits so well that nothing is left to learn."""
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """-sum(count * log p), less its lowest possible value, which keeps digits for large counts."""
+
+    counts: Array
+
+    @cached_property
+    def _roots(self) -> Array:
+        return np.sqrt(self.counts)
+
+    @cached_property
+    def _inverse_shares(self) -> Array:
+        return self.counts.sum() / self.counts
+
+    def value(self, p: Array) -> Array:
+        return -(np.log(np.maximum(p, _TINY) * self._inverse_shares) @ self.counts)
+
+    def whiten(self, p: Array, jacobian: Array) -> tuple[Array, Array, Array]:
+        return self.value(p), -self._roots, jacobian * (self._roots / np.maximum(p, _TINY))[:, None]
+
+    def mean(self, value: Array) -> tuple[Array, Array]:
+        total = self.counts.sum()
+        return (value + self.counts @ np.log(self._inverse_shares)) / total, np.full_like(value, 1 / total)
+
+    def is_exact(self, value: float) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
+class SquaredError:
+    """(m / 2) log(mean squared error + floor^2): the normal likelihood with its variance profiled out.
+
+    It has the minimum of the squared error, while a prior beside it fades as the fit becomes exact.
+    """
+
+    targets: Array
+    weights: Array
+    floor: float  # The error that the printed digits allow
+    rows: float  # m, the number of independent residuals
+
+    def _errors(self, p: Array) -> Array:
+        return p - self.targets
+
+    def _variance(self, p: Array) -> Array:
+        return self._errors(p) ** 2 @ self.weights + self.floor**2
+
+    def value(self, p: Array) -> Array:
+        return self.rows / 2 * np.log(self._variance(p))
+
+    def whiten(self, p: Array, jacobian: Array) -> tuple[Array, Array, Array]:
+        root = np.sqrt(self.rows * self.weights / self._variance(p)[:, None])
+        return self.value(p), root * self._errors(p), jacobian * root[:, None]
+
+    def mean(self, value: Array) -> tuple[Array, Array]:
+        variance = np.exp(2 * value / self.rows)
+        return variance / 2, variance / self.rows
+
+    def is_exact(self, value: float) -> bool:
+        return value < self.rows / 2 * np.log(2.3 * self.floor**2)
+
+
+class ShapeError(SquaredError):
+    """The squared error of the best multiple of p, for targets known only up to a factor."""
+
+    def factor(self, p: Array) -> Array:
+        return (p @ (self.weights * self.targets) / (p**2 @ self.weights))[..., None]
+
+    def _errors(self, p: Array) -> Array:
+        return self.factor(p) * p - self.targets
+
+    def whiten(self, p: Array, jacobian: Array) -> tuple[Array, Array, Array]:
+        # The factor absorbs the part of each derivative that lies along p (Kaufman's variable projection).
+        along = np.vecdot(jacobian, (self.weights * p)[:, None]) / (p**2 @ self.weights)[:, None]
+        return super().whiten(p, self.factor(p)[:, None] * (jacobian - along[:, :, None] * p[:, None]))

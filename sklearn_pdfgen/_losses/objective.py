@@ -1,0 +1,92 @@
+"""The problem that a solver is given: the loss plus the prior, for a batch of networks of equal depth."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from .._observations.evidence import Evidence
+from .._solvers.problem import Local
+from .._typing import Array
+from .catalogue import LOC, SCALE, Catalogue
+from .forward import Layers
+from .losses import Loss
+from .prior import Prior, parameter_table
+
+_MAX_STEP = 1.5  # In a logarithm; beyond it the local model says little.
+_MAX_SHIFT = 3.0  # In a neuron's own scales.
+
+
+@dataclass(frozen=True)
+class Task:
+    evidence: Evidence
+    loss: Loss
+    catalogues: tuple[Catalogue, ...]  # One for each layer
+    strength: float = 1.0  # Of the prior
+
+    @cached_property
+    def tables(self) -> list[Array]:
+        return [parameter_table(catalogue) for catalogue in self.catalogues]
+
+
+class Objective:
+    """`networks` holds, for each network, the rows of each of its layers."""
+
+    def __init__(self, task: Task, networks: Sequence[Sequence[Array]], tight: Sequence[bool]) -> None:
+        self.task, self.layers, self.priors, self.parts = task, [], [], []
+        columns, size = [], 0
+        for depth, rows in enumerate(zip(*networks, strict=True)):
+            catalogue = task.catalogues[depth]
+            layers = Layers(catalogue, rows, task.evidence, first=depth == 0)
+            self.layers.append(layers)
+            self.priors.append(Prior(task.tables[depth], catalogue, layers, np.array(tight)))
+            self.parts.append(slice(size, size + layers.size))
+            size += layers.size
+            at = layers.kind, layers.slot
+            shifts = (layers.slot == LOC) & (catalogue.walls[layers.kind] == 0)
+            unit = np.where(shifts, np.exp(layers.rows[layers.neuron, SCALE]), 1.0)
+            values = layers.rows[layers.neuron, layers.slot], catalogue.low[at], catalogue.high[at]
+            columns.append([*map(layers.pad, values), layers.pad(unit, 1.0), layers.pad(shifts)])
+        self.start, self._low, self._high, self.units, shifts = np.concatenate(columns, axis=2)
+        self._reach = self.units * np.where(shifts, _MAX_SHIFT, _MAX_STEP)
+
+    def probabilities(self, theta: Array) -> tuple[Array, Array]:
+        """Of each cell, as (B, cell), and their derivatives as (B, parameter, cell)."""
+        evidence = self.task.evidence
+        value, jacobian, _ = self.layers[0].forward(theta[:, self.parts[0]])
+        for layers, part in zip(self.layers[1:], self.parts[1:], strict=True):
+            z = special.ndtri(np.minimum(np.abs(value), 1)) * np.where(evidence.upper_side, -1, 1)
+            value, own, by_input = layers.forward(theta[:, part], z)
+            chain = np.where(np.abs(z) < 37, by_input * np.exp(z * z / 2) * np.sqrt(2 * np.pi), 0.0)
+            jacobian = np.concatenate([jacobian * chain[:, None], own], axis=1)
+        return evidence.probabilities(value), evidence.increments(jacobian)
+
+    def evaluate(self, theta: Array) -> Local:
+        value, residuals, whitened = self.task.loss.whiten(*self.probabilities(theta))
+        gradient, curvature = np.vecdot(whitened, residuals[..., None, :]), whitened @ whitened.mT
+        strength = self.task.strength
+        for prior, part in zip(self.priors, self.parts, strict=True):
+            penalty, slope, bend = prior.expand(theta[:, part])
+            value += strength * penalty
+            gradient[:, part] += strength * slope
+            curvature[:, part, part] += strength * bend
+        return Local(value, gradient, curvature)
+
+    def penalty(self, theta: Array) -> Array:
+        """The prior's part of the value."""
+        return self.task.strength * sum(prior.expand(theta[:, part])[0] for prior, part in zip(self.priors, self.parts, strict=True))
+
+    def limit(self, theta: Array, step: Array) -> Array:
+        step = step / np.maximum((np.abs(step) / self._reach).max(axis=1, keepdims=True), 1)
+        return np.minimum(np.maximum(theta + step, self._low), self._high) - theta
+
+    def unpack(self, theta: Array) -> list[tuple[Array, ...]]:
+        """The inverse of the constructor's packing."""
+        layers = (layers.unpack(theta[:, part]) for layers, part in zip(self.layers, self.parts, strict=True))
+        return list(zip(*layers, strict=True))
+
+    def occam(self, local: Local) -> Array:
+        """What Laplace's approximation adds to a minimum to make it minus the log of the evidence."""
+        return np.linalg.slogdet(local.curvature)[1] / 2 - sum(prior.log_constant for prior in self.priors)

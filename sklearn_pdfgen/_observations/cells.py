@@ -1,0 +1,98 @@
+"""Counting samples into a few cells, so that a solver's step costs the same for any number of rows.
+
+The knots are order statistics, denser in the tails, and then added wherever a cell hides a change of
+density. A value on a knot counts half on each side, which makes this the likelihood of spacings: it is
+bounded, so no neuron can win by collapsing on a point, and it keeps walls a little outside the data.
+"""
+
+import numpy as np
+from scipy import special
+
+from .._typing import Array
+from .evidence import Bounds, Evidence, with_ends
+from .._tune import T
+from .rows import Rows, cut, levels, merge, narrow, running, snap
+
+_TEXTBOOK_KNOTS = 1000  # One neuron is solved once, so it can afford many.
+_REFINEMENTS = 3  # Rounds, each of which adds an eighth of the knots.
+
+
+def knot_budget(size: float) -> int:
+    """Knots grow slowly with the sample: 44 for 200 rows, 70 for 2,000, 160 from 120,000."""
+    return int(np.clip(T["knots"] * size**0.2, 32, 160))
+
+
+def count_cells(rows: Rows, bounds: Bounds, textbook: bool) -> Evidence:
+    """The evidence in merged rows, whose counts are in independent observations."""
+    size = float(rows.counts.sum())
+    rows = rows._replace(lower=rows.lower.clip(*bounds), upper=rows.upper.clip(*bounds))
+    budget = _TEXTBOOK_KNOTS if textbook else knot_budget(size)
+    thin = narrow(rows)
+    wide, rows = snap(rows.take(~thin), budget // 2), rows.take(thin)
+    edges = np.unique(np.concatenate(rows[:2]))
+    below = _count_below(rows, edges)
+    if len(edges) and rows.exact.any():
+        # Half of an extreme value lies beyond it, unless a wall may be there, or censored rows are.
+        if rows.exact[0] and (edges[0] in (0, bounds[0]) or np.isinf(wide.lower).any()):
+            below[0] = 0
+        if rows.exact[-1] and (edges[-1] == bounds[1] or np.isinf(wide.upper).any()):
+            below[-1] = rows.counts.sum()
+    chosen = _choose_knots(edges, below, budget)
+    walls = np.concatenate([[-np.inf], edges[chosen], [np.inf]])
+    counts = np.diff(below[chosen], prepend=0.0, append=rows.counts.sum())
+    counts[counts < 1e-12 * size] = 0
+    cells = merge(Rows(walls[:-1].clip(*bounds), walls[1:].clip(*bounds), counts, counts), wide)
+    cells = cells.take(~cells.exact)
+    knots = with_ends(np.concatenate(cells[:2]), bounds)
+    lower, upper = np.searchsorted(knots, cells.lower), np.searchsorted(knots, cells.upper)
+    if len(wide.counts):
+        mass = self_consistent(lower, upper, cells.counts, np.zeros(len(knots) - 1))
+    else:
+        mass = np.bincount(lower, cells.counts, len(knots) - 1)
+    cdf = running(mass)
+    return Evidence(knots, lower, upper, cells.counts, cdf / cdf[-1], size, bounds)
+
+
+def _count_below(rows: Rows, edges: Array) -> Array:
+    """The count below each edge, with half of any value on it."""
+    pieces = cut(rows, edges)
+    place = np.searchsorted(edges, pieces.upper)
+    on_edge = np.bincount(place, pieces.counts * pieces.exact, len(edges))
+    return np.cumsum(np.bincount(place, pieces.counts, len(edges))) - on_edge / 2
+
+
+def _choose_knots(edges: Array, below: Array, budget: int) -> Array:
+    """Indices of about `budget` edges."""
+    if len(edges) <= budget:
+        return np.arange(len(edges))
+    extra = budget // 8
+    # The nudge keeps rounding from deciding where a level falls right on an edge.
+    targets = below[0] + levels(budget - _REFINEMENTS * extra)[1:-1] * (below[-1] - below[0]) * (1 - 1e-9)
+    chosen = np.unique(np.concatenate([[0, 1, len(edges) - 2, len(edges) - 1], np.searchsorted(below, targets)]))
+    for _ in range(_REFINEMENTS):
+        # The log-likelihood that a histogram would gain by splitting its cell at each edge.
+        lengths = np.diff(chosen)
+        first, last = np.repeat(chosen[:-1], lengths), np.repeat(chosen[1:], lengths)
+        count, left = below[last] - below[first], below[:-1] - below[first]
+        share = (edges[:-1] - edges[first]) / (edges[last] - edges[first])
+        # A row's worth of slack stops two close values from passing for a peak.
+        slack = 1 / (count + 2)
+        share = share * (1 - 2 * slack) + slack * (share > 0)
+        gain = special.rel_entr(left, count * share) + special.rel_entr(count - left, count * (1 - share))
+        gain = np.where(np.isfinite(gain), gain, 0.0).astype(np.float32)
+        best = np.maximum.reduceat(gain, chosen[:-1])
+        winners = np.flatnonzero((gain == np.repeat(best, lengths)) & (gain > 1e-3))
+        chosen = np.union1d(chosen, winners[np.argsort(-gain[winners], kind="stable")[:extra]])
+    return chosen
+
+
+def self_consistent(first: Array, last: Array, counts: Array, known: Array, rounds: int = 200) -> Array:
+    """Turnbull's estimate of the mass in each place, from `known` counts and counts in first:last."""
+    size, total = len(known), counts.sum() + known.sum()
+    mass = np.full(size, 1 / size)
+    for _ in range(rounds):
+        before = running(mass)
+        rate = counts / np.maximum(before[last] - before[first], 1e-300)
+        claims = np.cumsum(np.bincount(first, rate, size + 1) - np.bincount(last, rate, size + 1))[:-1]
+        mass = (known + mass * claims.clip(0)) / total
+    return mass / mass.sum()

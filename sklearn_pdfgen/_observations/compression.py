@@ -1,0 +1,85 @@
+"""Keeping a summary small, without losing its tails, its gaps or its point masses."""
+
+import numpy as np
+
+from .._typing import Array
+from . import ties
+from .rows import Rows, cut, levels, merge, narrow, running, snap
+
+MAX_ROWS = 8192  # Up to this many distinct rows, nothing is lost.
+
+_LEVELS = levels(1536)
+_TAIL_ROWS = 128  # Kept as they are at each end: they place the walls, and show how rows were copied.
+_WIDE_ENDS = 96  # Wide rows are then fewer than 96^2 / 2.
+_GAP_SHARE = 0.5  # A cell that is emptier than this is split, so that no count is spread over a gap.
+_MAX_GAPS = 512
+
+
+def tie_counts(rows: Rows, whole: bool) -> Array:
+    """How many rows share each value: the counts, or for relative weights Kish's number."""
+    return rows.counts if whole else rows.counts**2 / rows.squares
+
+
+def find_point_masses(rows: Rows, whole: bool, step: float) -> tuple[Array, Array]:
+    """`ties.find_excess` for rows among which there may be cells; those stand in as ordinary values."""
+    counts, exact = tie_counts(rows, whole), rows.exact
+    if not exact.any():
+        return np.empty(0, dtype=int), np.empty(0)
+    if not exact.all():
+        counts = np.where(exact, counts, np.median(counts[exact]) if exact.sum() > 8 else 1.0)
+    return ties.find_excess(rows.lower, counts, step)
+
+
+def compress(rows: Rows, whole: bool) -> Rows:
+    """At most about `MAX_ROWS` rows that say nearly the same as the given merged ones."""
+    if len(rows.counts) <= MAX_ROWS:
+        return rows
+    thin = narrow(rows)
+    wide, rows = snap(rows.take(~thin), _WIDE_ENDS), rows.take(thin)
+    if len(rows.counts) <= MAX_ROWS // 4:
+        return merge(wide, rows)
+    kept = np.zeros(len(rows.counts), dtype=bool)
+    kept[:_TAIL_ROWS] = kept[-_TAIL_ROWS:] = True
+    step = ties.find_step(rows.lower, tie_counts(rows, whole)) if len(kept) < 1e5 and rows.exact.all() else 0.0
+    kept[find_point_masses(rows, whole, step)[0]] = True
+    bulk = rows.take(~kept)
+    before = running(bulk.counts)
+    knots = bulk.lower[np.unique(np.searchsorted(before[:-1], _LEVELS[:-1] * before[-1]).clip(max=len(before) - 2))]
+    pieces = cut(bulk, knots)
+    pieces = pieces if pieces is bulk else merge(pieces)
+    reach = np.maximum.accumulate(pieces.upper)
+    starts, lower, upper = _cells(pieces.lower, reach, np.unique(np.searchsorted(pieces.lower, knots)))
+    cells = Rows(lower, upper, *(np.add.reduceat(column, starts) for column in pieces[2:]))
+    return merge(wide, rows.take(kept), cells)
+
+
+def _cells(lower: Array, reach: Array, starts: Array) -> tuple[Array, Array, Array]:
+    """Groups of ordered rows that begin at `starts` and after gaps: their starts, and their two ends."""
+    gaps = lower[1:] - reach[:-1]
+    ends = np.append(starts[1:], len(lower))
+    widths = lower[np.minimum(ends, len(lower) - 1)] - lower[starts]
+    widest = np.maximum.reduceat(gaps, np.minimum(starts, len(gaps) - 1))
+    suspects = np.flatnonzero((widest > _GAP_SHARE * widths) & (ends - starts > 1))
+    # Among few rows such a gap is chance, so the longest groups come first.
+    suspects = suspects[np.argsort(starts[suspects] - ends[suspects], kind="stable")[:_MAX_GAPS]]
+    splits = [starts[i] + 1 + np.argmax(gaps[starts[i] : ends[i]]) for i in suspects]
+    starts = np.union1d(starts, np.array(splits, dtype=int))
+    # On a grid this is half a step, so that the cells end between the values and cover their rounding.
+    margin = max(gaps.min(), 0.0) / 2
+    first, last = lower[starts], reach[np.append(starts[1:], len(lower)) - 1] + margin
+    return starts, np.where(first == last, np.nextafter(first, -np.inf), first - margin), last
+
+
+def compress_values(values: Array) -> Rows:
+    """`compress` for unweighted values in order. Without ties, ranks are counts, which saves most passes."""
+    size = len(values)
+    fresh = values[1:] != values[:-1]
+    if size <= MAX_ROWS or not fresh.all():
+        starts = np.flatnonzero(np.append(True, fresh))
+        distinct, counts = values[starts] + 0.0, np.diff(starts, append=float(size))
+        return compress(Rows(distinct, distinct, counts, counts), True)
+    bulk = values[_TAIL_ROWS:-_TAIL_ROWS]
+    starts, lower, upper = _cells(bulk, bulk, np.unique((_LEVELS[:-1] * len(bulk)).astype(int)))
+    counts = np.diff(starts, append=float(len(bulk)))
+    tails, ones = np.append(values[:_TAIL_ROWS], values[-_TAIL_ROWS:]), np.ones(2 * _TAIL_ROWS)
+    return merge(Rows(tails, tails, ones, ones), Rows(lower, upper, counts, counts))

@@ -1,0 +1,68 @@
+"""From rows in training to a network in the user's units."""
+
+import numpy as np
+
+from .._activations import ACTIVATIONS
+from .._distribution import Layer, Network, Neuron, Stack, Truncated
+from .._losses import Task
+from .._tune import T
+from .._losses.catalogue import ANCHOR, KIND, WALL, WEIGHT, Catalogue, kinds_of
+from .._typing import Array
+from .race import Candidate
+from .request import Request
+
+
+def export(task: Task, candidate: Candidate, request: Request, soften: bool) -> Network:
+    """`soften` gives learned walls a skirt, which suits samples."""
+    bounds = task.evidence.bounds
+    weights, neurons = _neurons(task.catalogues[0], candidate.rows)
+    if soften and request.size is None:
+        skirts = _skirts(task, candidate.rows, weights, neurons)
+        weights, neurons = np.append(weights, [T["skirt"] / task.evidence.size] * len(skirts)), neurons + skirts
+    # In training, weights are shares of the mass inside the bounds.
+    inside = np.array([np.diff(neuron.tail(np.array(bounds)))[0] for neuron in neurons])
+    weights, idle = weights / inside, _idle(task.catalogues[0], candidate.rows, request)
+    network: Network = Layer(np.append(weights / weights.sum(), np.zeros(len(idle))), neurons + idle)
+    if network.support[0] < bounds[0] or network.support[1] > bounds[1]:
+        network = Truncated(network, *bounds)
+    for catalogue, rows in zip(task.catalogues[1:], candidate.layers[1:], strict=False):
+        network = Stack(network, Layer(*_neurons(catalogue, rows)))
+    return network
+
+
+def _neurons(catalogue: Catalogue, rows: Array) -> tuple[Array, list[Neuron]]:
+    weights = np.exp(rows[:, WEIGHT] - rows[:, WEIGHT].max())
+    return weights / weights.sum(), [catalogue.neuron(row) for row in rows]
+
+
+def _idle(catalogue: Catalogue, rows: Array, request: Request) -> list[Neuron]:
+    """The neurons that were asked for but that the data have no use for, with plain parameters."""
+    if request.size is None:
+        return []
+    group, quota = request.quota(catalogue)
+    missing = quota - np.bincount(group[kinds_of(rows)], minlength=len(quota))
+    blanks = catalogue.blank[[np.argmax(group == i) for i in np.repeat(np.arange(len(quota)), missing)]]
+    blanks[:, WALL:ANCHOR][catalogue.free[kinds_of(blanks), WALL:ANCHOR]] = 0
+    return [catalogue.neuron(row) for row in blanks]
+
+
+def _skirts(task: Task, rows: Array, weights: Array, neurons: list[Neuron]) -> list[Neuron]:
+    """A small neuron astride each learned wall that no other neuron covers.
+
+    The next sample falls outside the range of n others with chance 1/(n + 1) on each side. A hard wall
+    would score it as impossible.
+    """
+    catalogue, size, skirts = task.catalogues[0], task.evidence.size, []
+    for row, weight, neuron in zip(rows, weights, neurons, strict=True):
+        for side in np.flatnonzero(catalogue.free[int(row[KIND]), WALL:ANCHOR]):
+            upper = bool(side) != neuron.activation.reflected
+            wall, anchor = neuron.high if upper else neuron.low, row[ANCHOR + side]
+            # The room that the outermost two rows take, or the way to the wall if that is longer.
+            inner = neuron.quantile(np.array([min(2 / (size * weight), 0.3)]), upper)[0]
+            scale = float(max(abs(inner - wall) / 2, 4 * np.spacing(abs(wall))))
+            beyond = wall + np.array([0, 3 * scale if upper else -3 * scale])
+            others = sum(w * abs(np.diff(n.tail(beyond))[0]) for w, n in zip(weights, neurons, strict=True))
+            bounded = not task.evidence.bounds[0] < wall < task.evidence.bounds[1]
+            if others < 0.25 / size and not bounded:
+                skirts.append(Neuron(ACTIVATIONS["logistic"], float(anchor if abs(anchor - wall) < 3 * scale else wall), scale))
+    return skirts

@@ -1,0 +1,76 @@
+"""Solving candidate networks side by side, and ranking them by their evidence."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._losses import Likelihood, Objective, Task
+from .._tune import T
+from .._losses.catalogue import KIND
+from .._solvers import levenberg_marquardt
+from .._typing import Array
+
+
+class Candidate(NamedTuple):
+    layers: tuple[Array, ...]
+    tight: bool = False  # Whether the prior expects alike weights and scales
+    score: float = np.inf  # Minus the log of the posterior probability
+    curve: tuple[float, ...] = ()  # The objective after each iteration
+    converged: bool = False
+    loss: float = np.inf  # The last value without the prior
+
+    @property
+    def rows(self) -> Array:
+        return self.layers[0]
+
+    @property
+    def kinds(self) -> tuple[int, ...]:
+        return tuple(sorted(map(int, self.rows[:, KIND].tolist())))
+
+
+def rarity(task: Task, candidate: Candidate) -> float:
+    """Minus the log of the prior probability of a network's structure."""
+    total, seen = T["tight"] * candidate.tight, set()
+    for index in candidate.kinds:
+        kind = task.catalogues[0].kinds[index]
+        # A family that is there once is likely to be there again.
+        total += (T["rare"] * kind.activation.rarity + kind.rarity) * (T["repeat"] if index in seen else 1.0)
+        seen.add(index)
+    # Each ordering of the neurons is a mode of its own.
+    return total + sum(T["neuron"] * len(rows) - math.lgamma(len(rows) + 1) for rows in candidate.layers)
+
+
+def solve(task: Task, candidates: Sequence[Candidate], steps: int, tol: float, max_iter: int) -> list[Candidate]:
+    """The candidates after some more steps, the best first. Those that fail are left out.
+
+    No candidate gets more than `max_iter` steps in all.
+    """
+    steps = min([steps, *(max_iter - len(c.curve) for c in candidates)])
+    if not candidates or not steps:
+        return list(candidates)
+    objective = Objective(task, [c.layers for c in candidates], [c.tight for c in candidates])
+    secant = isinstance(task.loss, Likelihood)
+    solution = levenberg_marquardt(objective, objective.start, steps, tol, secant=secant)
+    scores = (solution.local.value + T["occam"] * objective.occam(solution.local)).tolist()
+    losses = (solution.local.value - objective.penalty(solution.theta)).tolist()
+    results = zip(candidates, objective.unpack(solution.theta), scores, solution.curve.T.tolist(), solution.converged, losses, strict=True)
+    solved = [
+        Candidate(layers, old.tight, score + rarity(task, old), old.curve + tuple(curve), bool(converged), loss)
+        for old, layers, score, curve, converged, loss in results
+        if math.isfinite(score)
+    ]
+    return sorted(solved, key=lambda candidate: candidate.score)
+
+
+def distinct(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """The best first, without those that have the same neurons as a better one and nearly its score."""
+    kept: list[Candidate] = []
+    seen: dict[tuple[object, ...], float] = {}
+    for candidate in sorted(candidates, key=lambda candidate: candidate.score):
+        key = candidate.kinds, candidate.tight
+        if candidate.score > seen.get(key, -np.inf) + 2:
+            kept.append(candidate)
+            seen[key] = candidate.score
+    return kept

@@ -1,0 +1,101 @@
+"""From a request to one trained network: the search, any neurons and layers still owed, the last solve."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .._losses import Loss, Objective, Task
+from .._losses.catalogue import kinds_of
+from .._observations.evidence import Evidence
+from .._solvers import Local, gradient_descent
+from .._typing import Array
+from .depth import deepen
+from .growth import grow, is_exact
+from .moves import Moves
+from .race import Candidate, solve
+from .request import MAX_AUTO_NEURONS, Request, first_catalogue, further_catalogue
+from .starts import spread_out
+
+_TEXTBOOK_STRENGTH = 1e-4  # One given neuron is fitted by the loss alone; this only breaks ties.
+
+
+class Trained(NamedTuple):
+    task: Task
+    candidate: Candidate
+    curve: Array  # The mean loss, with the prior's penalty, after each iteration
+
+
+def train(evidence: Evidence, loss: Loss, request: Request, breadth: int = 1) -> Trained:
+    """Call with NumPy's warnings off. `breadth` widens the search."""
+    catalogues = first_catalogue(request, evidence), *[further_catalogue(request)] * (request.depth - 1)
+    task = Task(evidence, loss, catalogues, _TEXTBOOK_STRENGTH if request.textbook else 1.0)
+    moves = Moves(task, request)
+    if request.solver == "gd" and request.neurons and request.depth == 1:
+        return _descend(task, spread_out(moves, _owed(moves)), request)
+    found = grow(moves, breadth) if (request.size or 0) <= MAX_AUTO_NEURONS else []
+    if request.size and not (found and is_exact(task, found[0])):
+        found = _complete(moves, found, breadth)
+    if not found:
+        raise ValueError("These activations cannot describe the data. Leave activations at 'auto'.")
+    best = deepen(moves, found[0]) if request.depth > 1 else found[0]
+    if request.solver == "gd":
+        rows = best.rows
+        return _descend(task, [best] if request.depth > 1 else spread_out(moves, kinds_of(rows)), request)
+    return finish(task, best, request)
+
+
+def finish(task: Task, candidate: Candidate, request: Request) -> Trained:
+    """Carry a candidate's solve on to the user's tolerance."""
+    (candidate, *_) = [*solve(task, [candidate], request.max_iter, request.tol, request.max_iter), candidate]
+    return Trained(task, candidate, task.loss.mean(np.array(candidate.curve))[0])
+
+
+def retrain(trained: Trained, evidence: Evidence, loss: Loss, request: Request) -> Trained:
+    """The same network, solved for another loss."""
+    task, start = replace(trained.task, evidence=evidence, loss=loss), trained.candidate._replace(curve=())
+    return _descend(task, [start], request) if request.solver == "gd" else finish(task, start, request)
+
+
+def _owed(moves: Moves) -> Array:
+    """The kind of each neuron, for a request that gives their number."""
+    cheapest = [np.argmin(np.where(moves.group == group, moves.cost, np.inf)) for group in range(len(moves.quota))]
+    if moves.request.neurons is None:
+        return np.repeat(moves.seeds[0], moves.quota)
+    return np.repeat(cheapest, moves.quota)
+
+
+def _complete(moves: Moves, found: list[Candidate], breadth: int) -> list[Candidate]:
+    """Networks with all the neurons that were asked for, the best first."""
+    task, size, max_iter = moves.task, moves.request.size, moves.request.max_iter
+    full = [c for c in found if len(c.rows) == size]
+    if full and full[0] is found[0]:
+        return full
+    grown = found[:1]
+    while grown and len(grown[0].rows) != size:
+        larger = [c for c in moves.around(grown[0], breadth) if len(c.rows) > len(grown[0].rows)]
+        grown = solve(task, larger, 10 * breadth, 0.03, max_iter)
+        if grown and is_exact(task, grown[0]):
+            return grown
+    fresh = solve(task, spread_out(moves, _owed(moves)), 20 * breadth, 0.03, max_iter)
+    # Neurons that can reach no data are missing from all; of the rest, an exact fit outranks any evidence.
+    return sorted(full + grown + fresh, key=lambda c: (-len(c.rows), not is_exact(task, c), c.score))
+
+
+class _MeanLoss(Objective):
+    """The gradient of the plain mean loss, as in the paper; the value stays in nats, for the tolerance."""
+
+    def evaluate(self, theta: Array) -> Local:
+        local = super().evaluate(theta)
+        return local._replace(gradient=local.gradient * self.task.loss.mean(local.value)[1][:, None])
+
+
+def _descend(task: Task, starts: list[Candidate], request: Request) -> Trained:
+    task = replace(task, strength=0.0)
+    objective = _MeanLoss(task, [c.layers for c in starts], [False] * len(starts))
+    # Each neuron's position is measured in its own scale, so that one rate serves any units.
+    rate = request.learning_rate * objective.units**2
+    solution = gradient_descent(objective, objective.start, request.max_iter, request.tol, rate)
+    best = np.nanargmin(solution.local.value)
+    candidate = Candidate(objective.unpack(solution.theta)[best], converged=bool(solution.converged[best]))
+    return Trained(task, candidate, task.loss.mean(solution.curve[:, best])[0])
