@@ -1,6 +1,6 @@
 """The table of activations."""
 
-from . import elementary, incomplete
+from . import elementary, flexible, incomplete
 from .base import Activation, Shape
 
 ACTIVATIONS: dict[str, Activation] = {
@@ -23,6 +23,9 @@ ACTIVATIONS: dict[str, Activation] = {
         elementary.Uniform,
         incomplete.Beta,
         elementary.JohnsonSB,
+        flexible.GeneralisedGamma,
+        flexible.Burr,
+        flexible.SinhArcsinh,
     )
 }
 

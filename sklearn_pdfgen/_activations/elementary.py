@@ -68,7 +68,7 @@ class JohnsonSB(Normal):
 
 
 class Logistic(Symmetric):
-    name, rarity = "logistic", 2.0
+    name, rarity = "logistic", 1.5
 
     def cdf(self, z: Array, *shapes: Any) -> Array:
         return 1 / (1 + np.exp(-z))
@@ -85,7 +85,7 @@ class Logistic(Symmetric):
 
 
 class Loglogistic(Logistic):
-    name, walls, rarity = "loglogistic", 1, 1.5
+    name, walls, rarity = "loglogistic", 1, 2.0
 
     def describe(self, loc: float, scale: float, *shapes: float) -> dict[str, float]:
         return {"c": 1 / scale, "scale": float(np.exp(loc))}
@@ -100,7 +100,7 @@ class Uniform(Logistic):
 
 
 class Laplace(Symmetric):
-    name, rarity = "laplace", 2.0
+    name, rarity = "laplace", 1.5
 
     def cdf(self, z: Array, *shapes: Any) -> Array:
         half = 0.5 * np.exp(-np.abs(z))
@@ -117,7 +117,7 @@ class Laplace(Symmetric):
 
 
 class GumbelLeft(Activation):
-    name, rarity = "gumbel_left", 2.5
+    name, rarity = "gumbel_left", 3.0
 
     def cdf(self, z: Array, *shapes: Any) -> Array:
         return -np.expm1(-np.exp(z))

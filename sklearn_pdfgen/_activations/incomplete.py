@@ -1,5 +1,6 @@
 """Families whose CDF is an incomplete gamma or beta function. `tails` derives their shape gradients."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from . import tails
 from .base import Activation, Shape
 from .elementary import Symmetric, softplus
 
+_PURE_POWER = 600.0  # Past this |z|, e^-|z| nears underflow, and a tail is its leading term.
+
 
 def _stirling_gap(a: Any) -> Array:
     """a log a - a - log Gamma(a), whose terms cancel at large a."""
@@ -17,14 +20,26 @@ def _stirling_gap(a: Any) -> Array:
     return np.where(a > 200, series, a * np.log(a) - a - special.gammaln(a))
 
 
-def _reach(side: Array, slope: Array, curvature: Array) -> Array:
-    """The length over which a log-density falls by about one, with the sign of `side`."""
-    return np.where(side > 0, 1.0, -1.0) / (np.abs(slope) + 2 * np.minimum(np.sqrt(curvature), curvature))
+def _reach(side: Array, slope: Array, curvature: Array, cliff: Array | bool = False) -> Array:
+    """The length over which a log-density falls by about one, with the sign of `side`.
+
+    Towards a `cliff` the curvature grows, and the nodes must lie closer to follow it.
+    """
+    root = np.sqrt(curvature)
+    bend = np.where(cliff, 4 * root, 2 * np.minimum(root, curvature))
+    return np.where(side > 0, 1.0, -1.0) / (np.abs(slope) + bend)
 
 
 def _beyond(z: Array, tail: Array, length: Array) -> Array:
     """The mass on the side of z that `length` points to, signed as it enters the CDF."""
     return np.where((z > 0) == (length > 0), tail, 1 - tail) * -np.sign(length)
+
+
+def _draw_log_gamma(a: float, size: int, rng: Any) -> Array:
+    if a > 0.1:
+        return np.log(rng.standard_gamma(a, size))
+    # Draws of a small shape underflow, but are those of shape a + 1 times a power of a uniform.
+    return np.log(rng.standard_gamma(a + 1, size)) - rng.standard_exponential(size) / a
 
 
 class Gamma(Activation):
@@ -37,7 +52,7 @@ class Gamma(Activation):
     def cdf(self, z: Array, *shapes: Any) -> Array:
         (a,) = shapes
         # With a small shape, there is still mass where e^z underflows.
-        return np.where(z < -600, np.exp(self.logpdf(z, a)) / a, special.gammainc(a, a * np.exp(z)))
+        return np.where(z < -_PURE_POWER, np.exp(self.logpdf(z, a)) / a, special.gammainc(a, a * np.exp(z)))
 
     def sf(self, z: Array, *shapes: Any) -> Array:
         return self._complement(self.cdf(z, *shapes), z, *shapes)
@@ -63,26 +78,29 @@ class Gamma(Activation):
         return tails.log_tail(tail, z, lambda u: self.logpdf(u, a), lambda u: self._length(u, a))
 
     def _length(self, z: Array, a: Any) -> Array:
-        # With a small shape the density is flat up to a cliff at a e^z = 1: look away from the cliff.
+        # With a small shape the density is flat up to a cliff at a e^z = 1. Look away from the cliff,
+        # unless it is so near that nodes stretched to the flat side would miss its foot.
         y = a * np.exp(z)
-        return _reach(y - np.maximum(a, 2.0), np.where(y < 2, a, y - a), np.where(y < 2, 0.0, y))
+        side = y - np.maximum(a, np.minimum(100 * a, 2.0))
+        flat = (side <= 0) & (y < 2)
+        return _reach(side, np.where(flat, a, y - a), np.where(flat, 0.0, y), side > 0)
 
     def logpdf(self, z: Array, *shapes: Any) -> Array:
         (a,) = shapes
         return a * (z - np.expm1(z)) + _stirling_gap(a)
 
     def ppf(self, p: Array, *shapes: Any) -> Array:
-        (a,) = shapes
-        y = special.gammaincinv(a, p)
-        return np.where(y < tails.UNDERFLOW, (np.log(p) + special.gammaln(a + 1)) / a, np.log(y)) - np.log(a)
+        return self._position(special.gammaincinv(shapes[0], p), np.log(p), *shapes)
 
     def isf(self, p: Array, *shapes: Any) -> Array:
-        (a,) = shapes
-        return np.log(special.gammainccinv(a, p) / a)
+        return self._position(special.gammainccinv(shapes[0], p), np.log1p(-p), *shapes)
+
+    def _position(self, y: Array, logcdf: Array, a: Any) -> Array:
+        # Where y = a e^z underflows, the CDF is a pure power of it.
+        return np.where(y < tails.UNDERFLOW, (logcdf + special.gammaln(a + 1)) / a - np.log(a), np.log(y / a))
 
     def draw(self, size: int, rng: Any, *shapes: Any) -> Array:
-        (a,) = shapes
-        return np.log(rng.standard_gamma(a, size) / a)
+        return _draw_log_gamma(shapes[0], size, rng) - math.log(shapes[0])
 
     def shape_gradient(self, z: Array, tail: Array, *shapes: Any) -> list[Array]:
         (a,) = shapes
@@ -117,27 +135,34 @@ class Beta(Activation):
     def cdf(self, z: Array, *shapes: Any) -> Array:
         a, b = shapes
         tail = self.tail(z, a, b)
-        return np.where(z > 0, 1 - tail, tail)
+        # Above z = 0 the CDF may still be small, and is then lost in 1 - tail.
+        cdf, small = np.where(z > 0, 1 - tail, tail), (z > 0) & (z < _PURE_POWER) & (tail > 0.99)
+        if small.any():
+            a, b, z = (np.broadcast_to(array, small.shape)[small] for array in (a, b, z))
+            cdf[small] = special.betaincc(b, a, special.expit(-z))
+        return cdf
 
     def sf(self, z: Array, *shapes: Any) -> Array:
         return self.cdf(-z, *shapes[::-1])
 
     def tail(self, z: Array, *shapes: Any) -> Array:
         a, b = np.where(z > 0, *shapes[::-1]), np.where(z > 0, *shapes)
-        return special.betainc(a, b, special.expit(-np.abs(z)))
+        tail, far = special.betainc(a, b, special.expit(-np.abs(z))), np.abs(z) > _PURE_POWER
+        return np.where(far, np.exp(-a * np.abs(z) - special.betaln(a, b)) / a, tail) if far.any() else tail
 
     def logcdf(self, z: Array, *shapes: Any) -> Array:
         a, b = shapes
-        # Below the mode and above z = 0, `cdf` is a difference from one, which the direct form avoids.
-        direct = np.where(z > np.log(a / b), self.cdf(z, a, b), special.betainc(a, b, special.expit(z)))
-        return tails.log_tail(direct, z, lambda u: self.logpdf(u, a, b), lambda u: self._length(u, a, b))
+        return tails.log_tail(
+            self.cdf(z, a, b), z, lambda u: self.logpdf(u, a, b), lambda u: self._length(u, a, b)
+        )
 
     def logsf(self, z: Array, *shapes: Any) -> Array:
         return self.logcdf(-z, *shapes[::-1])
 
     def _length(self, z: Array, a: Any, b: Any) -> Array:
         x = 1 / (1 + np.exp(-z))
-        return _reach(z - np.log(a / b), a - (a + b) * x, (a + b) * x * (1 - x))
+        side = z - np.log(a / b)
+        return _reach(side, a - (a + b) * x, (a + b) * x * (1 - x), (side * z < 0) & (np.maximum(a, b) > 1))
 
     def logpdf(self, z: Array, *shapes: Any) -> Array:
         a, b = shapes
@@ -146,14 +171,17 @@ class Beta(Activation):
     def ppf(self, p: Array, *shapes: Any) -> Array:
         a, b = shapes
         x = special.betaincinv(a, b, p)
-        return np.log(x / np.where(x < 0.99, 1 - x, special.betainccinv(b, a, p)))
+        z = np.log(x / np.where(x < 0.99, 1 - x, special.betainccinv(b, a, p)))
+        # scipy's inverse stops at the least normal float, on either side.
+        low, high = (np.log(q * s) + special.betaln(a, b) for q, s in ((p, a), (1 - p, b)))
+        return np.where(low < -_PURE_POWER * a, low / a, np.where(high < -_PURE_POWER * b, -high / b, z))
 
     def isf(self, p: Array, *shapes: Any) -> Array:
         return -self.ppf(p, *shapes[::-1])
 
     def draw(self, size: int, rng: Any, *shapes: Any) -> Array:
         a, b = shapes
-        return np.log(rng.standard_gamma(a, size) / rng.standard_gamma(b, size))
+        return _draw_log_gamma(a, size, rng) - _draw_log_gamma(b, size, rng)
 
     def shape_gradient(self, z: Array, tail: Array, *shapes: Any) -> list[Array]:
         a, b = shapes

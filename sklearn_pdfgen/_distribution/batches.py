@@ -1,16 +1,18 @@
 """Evaluation of a network on arrays of any shape and size, in blocks of bounded memory.
 
 A large batch is read from a `Table`, and only the rows that the table leaves out get the exact formula.
-The size of the batch alone decides, so a result never depends on what was asked before.
+The size of the batch alone decides, so a result never depends on what was asked before. Draws that would
+need root finding come from the table at any size.
 """
 
+import math
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._typing import Array, Random
-from .network import LOG_HALF, Network, uniforms
+from .network import LEAST_UNIFORM, LOG_HALF, Network, uniforms
 from .table import Table, Target
 
 LARGE = 2**14  # From about this many rows on, building a table costs less than it saves.
@@ -92,10 +94,22 @@ class Evaluator:
                 self._read("ppf", uniforms(min(_SWEEP, size - start), rng), result[start : start + _SWEEP])
             return result
 
-    def _read(self, method: str, x: Array, out: Array) -> None:
+    def draw_one(self, rng: Random) -> float:
+        """One value, as a simulation asks for them."""
+        with np.errstate(all="ignore"):
+            if self.network.draws_directly:
+                return self.network.draw(1, rng)[0]
+            p = max(rng.random(), LEAST_UNIFORM)
+            x = self._table("ppf").read_one(p - round(p))
+            return self.network.quantile(np.array([p]))[0] if math.isnan(x) else np.float64(x)
+
+    def _table(self, method: str) -> Table:
         if method not in self._tables:
             self._tables[method] = Table(self._target(method))
-        table = self._tables[method]
+        return self._tables[method]
+
+    def _read(self, method: str, x: Array, out: Array) -> None:
+        table = self._table(method)
         for start in range(0, len(x), _BLOCK):
             block = x[start : start + _BLOCK].astype(float, copy=False)
             w = _fold(block) if method in _QUANTILES else block - self._origin

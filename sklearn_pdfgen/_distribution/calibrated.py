@@ -19,8 +19,11 @@ from .._typing import Array
 from .layer import Layer
 from .network import Component, Network
 from .neuron import Neuron
+from .stack import probit
 
 _STEEPEST = 2.95  # H is monotone for a and b up to 3, where its slope touches zero.
+_FLATTEST = 1e-3  # Keeps the density positive on a row where the table rises on both sides.
+_LEAST_SECOND = 0.01  # With a second cell this much smaller than the outer one, its cubic is no guide.
 _LOG_UNRESOLVED = np.log(1e-7)  # With less of its tail's mass, a cell's shares are mostly rounding.
 _LOG_SECANT_LIMIT = 300.0  # Keeps the spline's equations finite.
 
@@ -35,40 +38,39 @@ def _slope(s: Array, a: Array, b: Array) -> Array:
     return a * (1 - s) ** 2 + 2 * (3 - a - b) * s * (1 - s) + b * s * s
 
 
-def _end_slopes(log_mass: Array, rise: Array, joined: Array, tails: tuple[bool, bool]) -> Array:
-    """a and b of each cell: the slopes of a C2 spline, filtered as Hyman does to keep it monotone.
-
-    Cells that are not `joined` to the spline are straight. `tails` tells which outer cells are open.
-    """
-    n = len(rise)
-    if n == 1:
-        return np.ones((2, 1))
-    log_secant = np.clip(np.log(rise) - log_mass, -_LOG_SECANT_LIMIT, _LOG_SECANT_LIMIT)
-    secant = np.where(rise > 0, np.exp(log_secant), 0.0)
-    left, right = np.append(secant[0], secant), np.append(secant, secant[-1])
-    left, right = (
-        np.where(np.append(True, joined), left, right),
-        np.where(np.append(joined, True), right, left),
-    )
-    least = np.minimum(left, right)
-
-    # A knot at an end, or beside a flat or straight cell, keeps the slope `least`; the others are C2.
-    smooth = joined & (rise > 0)
+def _spline(log_width: Array, secant: Array, smooth: Array, slopes: Array) -> Array:
+    """The slopes at the knots of a C2 spline. Knots beside a cell that is not `smooth` keep `slopes`."""
     free = smooth[:-1] & smooth[1:]
-    share = np.where(free, special.expit(np.diff(log_mass)), 0.0)
-    bands, target = np.zeros((3, n + 1)), least.copy()
+    share = np.where(free, special.expit(np.diff(log_width)), 0.0)
+    bands, target = np.zeros((3, len(slopes))), slopes.copy()
     bands[0, 2:], bands[1], bands[2, :-2] = free * (1 - share) / 2, 1.0, share / 2
     target[1:-1][free] = 1.5 * (share * secant[:-1] + (1 - share) * secant[1:])[free]
-    for end, is_tail in zip((0, -1), tails, strict=True):
-        if n > 3 and free[end] and not is_tail:
-            # At a wall nothing is known of the slope: the "not-a-knot" condition.
-            second = 1 - share[-1] if end else share[0]
-            if second > 0.01:
-                bands[(2, -2) if end else (0, 1)] = 1 / second
-                target[end] = (3 - second) * secant[end] + (1 - second) ** 2 / second * secant[
-                    -2 if end else 1
-                ]
-    slopes = np.clip(linalg.solve_banded((1, 1), bands, target), 1e-3 * least, _STEEPEST * least)
+    # At the ends, the "not-a-knot" condition: the two outer cells are one cubic.
+    for end, band, second in ((0, (0, 1), share[0]), (-1, (2, -2), 1 - share[-1])):
+        if free[end] and second > _LEAST_SECOND:
+            bands[band] = 1 / second
+            target[end] = (3 - second) * secant[end] + (1 - second) ** 2 / second * secant[-2 if end else 1]
+    return linalg.solve_banded((1, 1), bands, target)
+
+
+def _end_slopes(log_mass: Array, levels: Array, z: Array, joined: Array) -> Array:
+    """a and b of each cell, from spline slopes that are filtered as Hyman does to keep S monotone.
+
+    `z` is the normal quantile of the inner CDF at the edges. Cells that are not `joined` are straight.
+    """
+    rise = np.diff(levels)
+    smooth, log_secant = joined & (rise > 0), np.log(rise) - log_mass
+    secant = np.where(rise > 0, np.exp(np.clip(log_secant, -_LOG_SECANT_LIMIT, _LOG_SECANT_LIMIT)), 0.0)
+    limits = np.where(joined | (rise == 0), secant, np.nan)
+    least = np.nan_to_num(np.fmin(np.append(np.nan, limits), np.append(limits, np.nan)))
+    slopes = _spline(log_mass, secant, smooth, least) if len(rise) > 2 else least.copy()
+    if len(rise) > 4 and smooth.all() and np.isinf(z[[0, -1]]).all():
+        # Tails of unlike weight make S a power near 0 and 1, but nearly straight between normal quantiles.
+        z, bent = z[1:-1], special.ndtri(levels[1:-1])
+        steps = np.diff(bent) / np.diff(z)
+        in_quantiles = _spline(np.log(np.diff(z)), steps, smooth[1:-1], np.r_[steps[0], steps])
+        slopes[1:-1] = in_quantiles * np.exp(np.minimum((z * z - bent * bent) / 2, _LOG_SECANT_LIMIT))
+    slopes = np.clip(slopes, _FLATTEST * least, _STEEPEST * least)
     return np.where(smooth, np.array([slopes[:-1], slopes[1:]]) / secant, 1.0)
 
 
@@ -95,8 +97,9 @@ class Calibrated(Network):
             tail = np.minimum(inner.tail(right, log=True), inner.tail(left, upper=True, log=True))
             self._joined = mass - tail > _LOG_UNRESOLVED
             self._log_mass = np.where(self._joined, mass, self._spare.log_mass(left, right))
-            tails = bool(np.isinf(left[0])), bool(np.isinf(right[-1]))
-            self._slopes = _end_slopes(self._log_mass, self._rise, self._joined | (self._rise == 0), tails)
+            self._slopes = _end_slopes(self._log_mass, self._levels, probit(inner, self._edges), self._joined)
+            # Far out in an open cell, the inner tail is only rescaled.
+            self._slopes[np.isinf([left, right])] = 1.0
 
     @property
     def support(self) -> tuple[float, float]:

@@ -114,7 +114,7 @@ class Distribution:
         """
         rng = resolve_seed(random_state)
         if size is None:
-            return self._evaluator.draw(1, rng)[0]
+            return self._evaluator.draw_one(rng)
         shape = tuple(size) if isinstance(size, tuple | list) else (size,)
         if not all(isinstance(length, Integral) and length >= 0 for length in shape):
             raise ValueError(f"size must be None, a non-negative int or a tuple of those; got {size!r}.")
@@ -167,7 +167,8 @@ class Distribution:
         ----------
         func : callable, optional
             Takes one float and returns one. The default is x itself. It is sampled at finitely many
-            points, so give a narrow window as `lb` and `ub`, not as an indicator.
+            points, so give a narrow window (in the bulk, one of under 0.1% of the mass) as `lb` and `ub`,
+            not as an indicator.
         lb, ub : float, optional
             Only values in [lb, ub] count. The default is the whole support.
         conditional : bool, default=False
@@ -185,7 +186,7 @@ class Distribution:
         """
         if func is not None and not callable(func):
             raise TypeError(f"func must be a function of one float, or None; got {func!r}.")
-        g = _power(1, 0.0) if func is None else _pointwise(func)
+        g = _power(1, 0.0) if func is None else _pointwise(func, [*self.network.walls(), lb, ub])
         if lb is None and ub is None:
             return _exp(*self._expect(g))
         low, high = -np.inf if lb is None else float(lb), np.inf if ub is None else float(ub)
@@ -265,7 +266,7 @@ def _power(order: int, centre: float) -> LogFunction:
     return lambda x: (np.sign(x - centre) ** order, order * np.log(np.abs(x - centre)))
 
 
-def _pointwise(func: Callable[[float], float]) -> LogFunction:
+def _pointwise(func: Callable[[float], float], walls: list[float | None]) -> LogFunction:
     """Calls with one float at a time, as scipy does, so that `func` may use ``if`` and `math`."""
 
     def call(x: float) -> float:
@@ -273,6 +274,10 @@ def _pointwise(func: Callable[[float], float]) -> LogFunction:
             return func(x)
         except OverflowError:
             return np.inf
+        except (ValueError, ZeroDivisionError):
+            if x in walls:  # Far quantiles round to a wall, where math.log, say, is not defined.
+                return np.nan
+            raise
 
     return lambda x: _signed_log(np.fromiter(map(call, x), float, len(x)))
 

@@ -25,9 +25,12 @@ LogFunction: TypeAlias = Callable[[Array], tuple[Array, Array]]  # x -> sign of 
 _NODES = chebyshev.chebpts2(17)
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, len(_NODES) - 1))
 _WEIGHTS = chebyshev.chebval(1, chebyshev.chebint(_TO_SERIES, lbnd=-1))
-_PANELS = 48  # At first; their nodes are then under 1% apart in the x of a normal tail.
+# The first panels are this many of equal mass, and as many again in equal ratios of t. Their nodes are
+# then at most 0.001 apart in probability, and under 1% apart in the x of a normal tail.
+_PANELS = 50
 _PARTS = np.linspace(0, 1, 5)  # A rough panel is cut in four, to close in on a step in few rounds.
 _MAX_ROUNDS, _MAX_PANELS = 30, 20_000
+_NARROWEST = 1e-14  # Relative to t. Narrower panels would take the rounding of a pole for its shape.
 _GOAL, _TOLERATED = 1e-12, 1e-6  # Errors, relative to the expectation of |g|.
 _NO_DECAY = 1e-11  # A rate below this is rounding, as on a tail at the critical index.
 _NEGLIGIBLE = 30.0  # Past this t lies a mass of 1e-13, on which g need not be defined.
@@ -63,7 +66,8 @@ class _Half:
         usable = np.abs(x) < _LARGEST
         sign, log_g, noise = np.zeros(len(x)), np.full(len(x), np.nan), np.zeros(len(x))
         sign[usable], log_g[usable] = self.g(x[usable])
-        noise[usable] = np.abs(self.g(np.nextafter(x[usable], np.inf))[1] - log_g[usable])
+        beside = np.clip(np.nextafter(x[usable], np.inf), *self.network.support)
+        noise[usable] = np.abs(self.g(beside)[1] - log_g[usable])
         noise[self.network.masses.find(x)[0]] = 0
         noise = np.where(noise < np.inf, noise, 0.0)
         return x.reshape(t.shape), sign.reshape(t.shape), log_g.reshape(t.shape) - t, noise.reshape(t.shape)
@@ -109,7 +113,8 @@ class _Half:
 
     def integral(self, end: float) -> Sum:
         """The integral up to `end`."""
-        edges = np.geomspace(-LOG_HALF, end, _PANELS + 1)
+        bulk = -np.log(np.arange(1, _PANELS) / (2 * _PANELS))
+        edges = np.union1d(np.geomspace(-LOG_HALF, end, _PANELS + 1), bulk[bulk < end])
         left, right = edges[:-1], edges[1:]
         log_unit, done = -np.inf, np.zeros(4)
         for rounds_left in range(_MAX_ROUNDS, -1, -1):
@@ -129,9 +134,12 @@ class _Half:
             floor = 2 * np.median(size * noise, axis=1)
             rough = error > np.maximum(_GOAL * (done[1] + sums[1].sum()), floor)
             sums[2, ~rough] = 0.0
+            rough &= half > _NARROWEST * left
             if not rounds_left or rough.sum() * len(_PARTS) > _MAX_PANELS:
                 rough[:] = False
-            done += sums[:, ~rough].sum(axis=1)
+            # Errors on separate panels are independent, as with the many kinks of a long table.
+            done[[0, 1, 3]] += sums[[0, 1, 3]][:, ~rough].sum(axis=1)
+            done[2] = np.hypot(done[2], np.linalg.norm(sums[2, ~rough]))
             if not rough.any():
                 break
             cuts = left[rough, None] + 2 * half[rough, None] * _PARTS

@@ -5,7 +5,7 @@ import numpy as np
 from .._typing import Array
 from .distribution import Distribution
 
-_LOG_PEAK = np.log(1e-12 / 2)  # The guard is a two-sided Pareto, 1 / (1 + |z|)^2 / 2, of weight 1e-12.
+_LOG_PEAK = np.log(0.99e-12 / 2)  # The guard is a two-sided Pareto, 1 / (1 + |z|)^2 / 2, of that weight.
 
 
 def guarded_logpdf(

@@ -13,6 +13,7 @@ from .._typing import Array, Random
 LOG_HALF = np.log(0.5)
 LOG_TINY = -690.0  # Probabilities down to this log are normal floats, with room to spare.
 LEVELS = special.ndtr(np.linspace(-8, 0, 17))  # Tail probabilities, half a normal deviation apart.
+LEAST_UNIFORM = 2.0**-54  # Stands for a random 0, whose quantile may be infinite.
 _NARROW = 1e-4  # A mass under this share of its tail loses four digits as a difference.
 _GAUSS_NODES, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(3)
 
@@ -177,7 +178,7 @@ class Network(ABC):
 def uniforms(size: int, rng: Random) -> Array:
     """Uniform values strictly between 0 and 1."""
     values = rng.random(size)
-    return np.maximum(values, 2.0**-54, out=values)
+    return np.maximum(values, LEAST_UNIFORM, out=values)
 
 
 def reweigh(components: list[Component], total: float) -> list[Component]:

@@ -9,6 +9,7 @@ bits of w give the panel without a search, and a multiplication gives the cell.
 """
 
 import math
+import struct
 from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
@@ -158,6 +159,15 @@ class Table:
         keys = np.repeat(first - self._first_key - (np.cumsum(count) - count), count) + np.arange(count.sum())
         self._lines[2 * keys + np.repeat(left < 0, count)] = np.repeat(lines, count, axis=0)
         self._lines[0, 1] = len(self._cubics) - 1
+
+    def read_one(self, w: float) -> float:
+        """`read` for one finite w other than zero, in a tenth of the time that arrays take."""
+        (bits,) = struct.unpack("q", struct.pack("d", abs(w)))
+        key = 2 * ((bits >> self._shift) - self._first_key) + (w < 0)
+        scale, offset = self._lines[min(max(key, 1), len(self._lines) - 1)].tolist()
+        cell, position = divmod(w * scale + offset, 1)
+        c0, c1, c2, c3 = self._cubics[int(cell)].tolist()
+        return ((c3 * position + c2) * position + c1) * position + c0
 
     def read(self, w: Array, out: Array) -> None:
         """Write the values for a block of w into `out`, with NaN where the table has none."""

@@ -1,0 +1,228 @@
+"""Each law of an activation, over the whole table, against scipy.stats and mpmath."""
+
+import pickle
+
+import mpmath as mp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import special, stats
+
+from sklearn_pdfgen import Activation, Distribution
+from sklearn_pdfgen._activations import ACTIVATIONS, resolve
+from sklearn_pdfgen._distribution import Layer, Neuron
+
+SCIPY_NAMES = {
+    "normal": "norm",
+    "gumbel": "gumbel_r",
+    "gumbel_left": "gumbel_l",
+    "student": "t",
+    "exponential": "expon",
+    "lognormal": "lognorm",
+    "weibull": "weibull_min",
+    "loglogistic": "fisk",
+    "pareto": "lomax",
+}
+SHAPES = {
+    "gamma": [(1e-3,), (0.1,), (1.0,), (2.5,), (40.0,), (1e3,), (1e5,)],
+    "gamma_max": [(2.5,)],
+    "student": [(0.2,), (1.0,), (4.5,), (1e3,)],
+    "pareto": [(0.05,), (2.0,), (1e3,)],
+    "beta": [(2.0, 3.0), (0.01, 0.01), (0.5, 40.0), (300.0, 0.05), (200.0, 500.0)],
+}
+CASES = [(name, shapes) for name in ACTIVATIONS for shapes in SHAPES.get(name, [()])]
+# A plateau that ends in a cliff is the hardest case for the fixed rule in `tails`.
+GRADIENT_ERRORS = {(1e-3,): 1e-4, (300.0, 0.05): 1e-3}
+LEVELS = np.array([1e-200, 1e-30, 1e-8, 1e-3, 0.1, 0.4])
+
+
+@pytest.fixture(autouse=True)
+def _as_neurons_call_them():
+    with np.errstate(all="ignore"), mp.workdps(40):
+        yield
+
+
+def _true_tail(name, z, upper, *shapes):
+    """Either tail of the standard CDF, in mpmath."""
+    z, shapes = mp.mpf(z), [mp.mpf(s) for s in shapes]
+    mirrored = -z if upper else z
+    if name in ("normal", "lognormal", "johnsonsb"):
+        return mp.ncdf(mirrored)
+    if name in ("logistic", "loglogistic", "uniform"):
+        return 1 / (1 + mp.exp(-mirrored))
+    if name == "laplace":
+        return mp.exp(mirrored) / 2 if mirrored < 0 else 1 - mp.exp(-mirrored) / 2
+    if name == "student":
+        (df,) = shapes
+        tail = mp.betainc(df / 2, 0.5, 0, df / (df + z * z), regularized=True) / 2
+        return tail if mirrored < 0 else 1 - tail
+    if name == "beta":
+        if mirrored > 30:
+            return 1 - _true_tail(name, z, not upper, *shapes)
+        return mp.betainc(*shapes[:: -1 if upper else 1], 0, 1 / (1 + mp.exp(-mirrored)), regularized=True)
+    if name.startswith("gamma"):
+        (a,) = shapes
+        y = a * mp.exp(z)
+        if y > a + 1:
+            sf = mp.gammainc(a, y, regularized=True)
+            return sf if upper else 1 - sf
+        cdf = y**a * mp.exp(-y) / mp.gamma(a + 1) * mp.hyp1f1(1, a + 1, y, maxterms=10**6)
+        return 1 - cdf if upper else cdf
+    hazard = shapes[0] * mp.log1p(mp.exp(z) / shapes[0]) if name == "pareto" else mp.exp(z)
+    return mp.exp(-hazard) if upper else -mp.expm1(-hazard)
+
+
+def _points(family, shapes, upper, levels=LEVELS):
+    z = (family.isf if upper else family.ppf)(levels, *shapes)
+    return z[np.isfinite(z)], levels[np.isfinite(z)]
+
+
+@pytest.mark.parametrize("upper", [False, True])
+@pytest.mark.parametrize(("name", "shapes"), CASES)
+def test_tails_and_inverses_match_mpmath(name, shapes, upper):
+    family = ACTIVATIONS[name]
+    z, levels = _points(family, shapes, upper)
+    assert len(z) >= (5 if name == "student" else 6)  # A Student quantile can pass the largest float.
+    truth = np.array([float(_true_tail(name, v, upper, *shapes)) for v in z])
+    assert_allclose(truth, levels, rtol=1e-9)
+    assert_allclose((family.sf if upper else family.cdf)(z, *shapes), truth, rtol=1e-9)
+    assert_allclose((family.cdf if upper else family.sf)(z, *shapes), 1 - truth, rtol=1e-11)
+    tail = [float(_true_tail(name, v, v > 0, *shapes)) for v in z]
+    assert_allclose(family.tail(z, *shapes), tail, rtol=1e-9)
+
+
+@pytest.mark.parametrize("upper", [False, True])
+@pytest.mark.parametrize(("name", "shapes"), CASES)
+def test_log_tails_hold_past_underflow(name, shapes, upper):
+    family = ACTIVATIONS[name]
+    z, _ = _points(family, shapes, upper)
+    z = np.append(z, z[0] + (z[0] - z[-1]) * np.array([0.3, 1.0]))
+    truth = [float(mp.log(_true_tail(name, v, upper, *shapes))) for v in z]
+    assert_allclose((family.logsf if upper else family.logcdf)(z, *shapes), truth, rtol=1e-9)
+
+
+@pytest.mark.parametrize("upper", [False, True])
+@pytest.mark.parametrize(("name", "shapes"), CASES)
+def test_density_is_the_derivative(name, shapes, upper):
+    family = ACTIVATIONS[name]
+    z, _ = _points(family, shapes, upper, LEVELS[1::2])
+    truth = [
+        float(mp.log(abs(mp.diff(lambda u: _true_tail(name, u, upper, *shapes), v, h=1e-12 * (1 + abs(v))))))
+        for v in z
+    ]
+    assert_allclose(family.logpdf(z, *shapes), truth, atol=1e-9)
+
+
+@pytest.mark.parametrize("upper", [False, True])
+@pytest.mark.parametrize(("name", "shapes"), [case for case in CASES if case[1]])
+def test_shape_gradients_match_mpmath(name, shapes, upper):
+    family = ACTIVATIONS[name]
+    z, levels = _points(family, shapes, upper, LEVELS[1:])
+    tail = family.tail(z, *shapes)
+    for index, found in enumerate(family.shape_gradient(z, tail, *shapes)):
+
+        def moved(step, v, index=index):
+            return _true_tail(
+                name, v, upper, *(s * mp.exp(step * (i == index)) for i, s in enumerate(shapes))
+            )
+
+        step = mp.mpf("1e-12")
+        truth = np.array([float((moved(step, v) - moved(-step, v)) / (2 * step)) for v in z])
+        # Where `tail` is the larger side, its rounding limits the gradient.
+        allowed = GRADIENT_ERRORS.get(shapes, 1e-5) * (levels + np.abs(truth)) + 1e-13 * (tail > 0.5)
+        assert (np.abs(found - (-truth if upper else truth)) < allowed).all()
+
+
+@pytest.mark.parametrize(("name", "shapes"), CASES)
+def test_no_nan_and_no_fall_over_all_floats(name, shapes):
+    family, size = ACTIVATIONS[name], np.geomspace(1e-3, 1e300, 2000)
+    z = np.r_[-size[::-1], 0, size]
+    for method, sign in ((family.cdf, 1), (family.sf, -1), (family.logcdf, 1), (family.logsf, -1)):
+        values = sign * method(z, *shapes)
+        assert (values[1:] >= values[:-1] - 1e-15).all(), method.__name__
+    assert (family.logpdf(z, *shapes) < np.inf).all()
+
+
+@pytest.mark.parametrize(("name", "shapes"), CASES)
+def test_draws_follow_the_cdf(name, shapes):
+    family = ACTIVATIONS[name]
+    z = family.draw(3000, np.random.default_rng(0), *shapes)
+    assert stats.kstest(z, lambda v: family.cdf(v, *shapes)).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("name", ACTIVATIONS)
+def test_match_starts_near_the_quantiles(name):
+    family = ACTIVATIONS[name]
+    z = family.ppf(np.array([0.16, 0.5, 0.84]), *(shape[1] for shape in family.shapes))
+    loc, scale, *shapes = family.match(*z)
+    assert_allclose(family.cdf((z - loc) / scale, *shapes), [0.16, 0.5, 0.84], atol=0.04)
+
+
+@pytest.mark.parametrize("name", ACTIVATIONS)
+def test_params_rebuild_the_neuron_in_scipy(name):
+    family = ACTIVATIONS[name]
+    low = -1.0 if family.walls == 2 or (family.walls and not family.reflected) else -np.inf
+    high = 4.0 if family.walls == 2 or (family.walls and family.reflected) else np.inf
+    loc, scale = 0.3 * family.learns_loc, 0.7 if family.learns_scale else 1.0
+    ours = Distribution(Layer([1], [Neuron(family, loc, scale, (5.5, 2.5)[: len(family.shapes)], low, high)]))
+    params = ours.components[0].params
+    if name == "gamma_max":  # scipy has the mirrored gamma only as Pearson's third type.
+        a, unit = params["a"], params["scale"]
+        theirs = stats.pearson3(-2 / a**0.5, params["loc"] - a * unit, a**0.5 * unit)
+    else:
+        theirs = getattr(stats, SCIPY_NAMES.get(name, name))(**params)
+        assert ours.support() == theirs.support()
+    u = np.linspace(0.001, 0.999, 21)
+    x = np.r_[theirs.ppf(u), -2, 5, np.nan]
+    for method in ("pdf", "logpdf", "cdf", "logcdf", "sf", "logsf"):
+        assert_allclose(getattr(ours, method)(x), getattr(theirs, method)(x), rtol=1e-9, atol=1e-14)
+    assert_allclose([ours.ppf(u), ours.isf(u)], [theirs.ppf(u), theirs.isf(u)], rtol=1e-9)
+    assert_allclose([ours.mean(), ours.entropy()], [theirs.mean(), theirs.entropy()], rtol=1e-7)
+
+
+class Secant(Activation):
+    name = "secant"
+
+    def cdf(self, z):
+        return 2 / np.pi * np.arctan(np.exp(z))
+
+    def logpdf(self, z):
+        return np.log(2 / np.pi) - np.logaddexp(z, -z)
+
+
+class SkewLogistic(Activation):
+    name, shapes = "skew_logistic", (("c", 1.0),)
+
+    def cdf(self, z, c):
+        return special.expit(z) ** c
+
+    def logpdf(self, z, c):
+        return np.log(c) + c * special.log_expit(z) + special.log_expit(-z)
+
+
+@pytest.mark.parametrize(
+    ("family", "shapes", "theirs"),
+    [(Secant(), (), stats.hypsecant(1, 2)), (SkewLogistic(), (3.0,), stats.genlogistic(3, 1, 2))],
+)
+def test_a_users_activation_is_a_whole_distribution(family, shapes, theirs):
+    ours = Distribution(Layer([1], [Neuron(family, 1.0, 2.0, shapes)]))
+    for u in (np.array([1e-30, 0.01, 0.5, 0.99]), np.linspace(1e-4, 1 - 1e-4, 20_000)):
+        assert_allclose(ours.ppf(u), theirs.ppf(u), rtol=1e-9, atol=1e-9)
+    assert_allclose([ours.mean(), ours.var()], theirs.stats(), rtol=1e-8)
+    assert stats.kstest(ours.rvs(2000, 0), theirs.cdf).pvalue > 1e-3
+
+
+def test_a_users_shape_gets_a_gradient():
+    z = np.linspace(-3, 3, 7)
+    (found,) = SkewLogistic().shape_gradient(z, None, 3.0)
+    assert_allclose(found, 3 * special.log_expit(z) * special.expit(z) ** 3, rtol=1e-7)
+
+
+def test_a_users_activation_is_saved_by_reference():
+    loaded = pickle.loads(pickle.dumps(Distribution(Layer([1], [Neuron(Secant(), 0.0, 1.0)]))))
+    assert_allclose(loaded.cdf(1.0), stats.hypsecant.cdf(1.0))
+
+
+def test_an_unknown_name_lists_the_known_ones():
+    with pytest.raises(ValueError, match=r"Unknown activation 'gauss'.*normal"):
+        resolve("gauss")
