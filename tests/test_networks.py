@@ -176,6 +176,11 @@ def test_stacked_normals_are_a_normal_far_into_both_tails():
         assert_allclose(probit(normal(1, 2), x), (x - 1) / 2, rtol=1e-11)
 
 
+def test_a_heavy_outer_layer_keeps_its_tail():
+    outer, x = Layer([1], [Neuron(ACTIVATIONS["student"], 0.0, 1.0, (3.0,))]), np.geomspace(1, 1e100, 30)
+    assert_allclose(Distribution(Stack(normal(), outer)).logpdf(x), stats.t(3).logpdf(x), rtol=1e-6)
+
+
 @pytest.mark.parametrize(("scale", "density"), [(1, 1), (0.5, 0), (2, np.inf)])
 def test_a_stack_has_its_limit_on_a_wall(scale, density):
     assert_allclose(Distribution(Stack(exponential(), normal(0, scale))).pdf(0), density)

@@ -246,7 +246,7 @@ class Distribution:
 
 
 def _reals(values: ArrayLike, name: str) -> Array:
-    """Real numbers as an array, with NaN for masked entries. Blocks of it become floats when they are used."""
+    """Real numbers as an array, with NaN for masked entries. It becomes floats a block at a time."""
     array = np.asarray(values)
     if array.dtype.kind not in "fiubO":
         raise TypeError(f"{name} must hold real numbers; got dtype {array.dtype}. Convert it to floats.")

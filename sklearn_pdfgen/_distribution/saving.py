@@ -1,5 +1,6 @@
 """The saved form of a model: plain data, stamped with a format version."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from .network import Network
@@ -8,7 +9,7 @@ FORMAT_VERSION = 1
 _VERSION_KEY = "format_version"
 
 
-def stamp_state(state: dict[str, Any]) -> dict[str, Any]:
+def stamp_state(state: Mapping[str, Any]) -> dict[str, Any]:
     """A copy of `state` with the format version, for ``__getstate__``."""
     return {**state, _VERSION_KEY: FORMAT_VERSION}
 

@@ -4,10 +4,12 @@ import numpy as np
 from scipy import special
 
 from .._activations import ACTIVATIONS
-from .._typing import Array, Random
+from .._typing import Array
 from .network import LOG_HALF, Component, Masses, Network, reweigh
 
 _NORMAL = ACTIVATIONS["normal"]
+_FAR_Z = 1e5  # Past this, two logs of size z^2 / 2 cancel to fewer digits than a difference of z keeps.
+_RELATIVE_STEP = 1e-8  # The root of the float precision, as suits a one-sided difference.
 
 
 def probit(network: Network, x: Array) -> Array:
@@ -62,14 +64,15 @@ class Stack(Network):
 
     def _chain_rule(self, x: Array) -> Array:
         z = probit(self.inner, x)
-        result = self.inner.logpdf(x) - _NORMAL.logpdf(z) + self.outer.logpdf(z)
-        return np.where(np.isnan(result), -np.inf, result)
+        log_slope = self.inner.logpdf(x) - _NORMAL.logpdf(z)
+        if (far := np.isfinite(z) & (np.abs(z) > _FAR_Z)).any():
+            beside = x[far] + np.abs(x[far]) * _RELATIVE_STEP
+            log_slope[far] = np.log((probit(self.inner, beside) - z[far]) / (beside - x[far]))
+        result = log_slope + self.outer.logpdf(z)
+        return np.where(np.isnan(result) | (far & (result == np.inf)), -np.inf, result)
 
     def quantile(self, p: Array, upper: bool = False) -> Array:
         return self.snap(from_probit(self.inner, self.outer.quantile(p, upper)), p, upper)
-
-    def draw(self, size: int, rng: Random) -> Array:
-        return from_probit(self.inner, self.outer.draw(size, rng))
 
     def walls(self) -> list[float]:
         return self.inner.walls()
