@@ -22,10 +22,14 @@ SCIPY_NAMES = {
     "weibull": "weibull_min",
     "loglogistic": "fisk",
     "pareto": "lomax",
+    "burr": "burr12",
 }
 SHAPES = {
     "gamma": [(1e-3,), (0.1,), (1.0,), (2.5,), (40.0,), (1e3,), (1e5,)],
     "gamma_max": [(2.5,)],
+    "gengamma": [(0.05,), (100.0,)],
+    "burr": [(0.05,), (100.0,)],
+    "sinharcsinh": [(1.0, 1.0), (0.1, 0.2), (10.0, 5.0), (3.0, 0.6)],
     "student": [(0.2,), (1.0,), (4.5,), (1e3,)],
     "pareto": [(0.05,), (2.0,), (1e3,)],
     "beta": [(2.0, 3.0), (0.01, 0.01), (0.5, 40.0), (300.0, 0.05), (200.0, 500.0)],
@@ -60,7 +64,11 @@ def _true_tail(name, z, upper, *shapes):
         if mirrored > 30:
             return 1 - _true_tail(name, z, not upper, *shapes)
         return mp.betainc(*shapes[:: -1 if upper else 1], 0, 1 / (1 + mp.exp(-mirrored)), regularized=True)
-    if name.startswith("gamma"):
+    if name == "sinharcsinh":
+        a, b = shapes
+        normal = mp.sinh(b * mp.asinh(z / b) - mp.log(a) / 2)
+        return mp.ncdf(-normal if upper else normal)
+    if "gamma" in name:
         (a,) = shapes
         y = a * mp.exp(z)
         if y > a + 1:
@@ -68,7 +76,7 @@ def _true_tail(name, z, upper, *shapes):
             return sf if upper else 1 - sf
         cdf = y**a * mp.exp(-y) / mp.gamma(a + 1) * mp.hyp1f1(1, a + 1, y, maxterms=10**6)
         return 1 - cdf if upper else cdf
-    hazard = shapes[0] * mp.log1p(mp.exp(z) / shapes[0]) if name == "pareto" else mp.exp(z)
+    hazard = shapes[0] * mp.log1p(mp.exp(z) / shapes[0]) if shapes else mp.exp(z)
     return mp.exp(-hazard) if upper else -mp.expm1(-hazard)
 
 
@@ -158,7 +166,7 @@ def test_match_starts_near_the_quantiles(name):
     assert_allclose(family.cdf((z - loc) / scale, *shapes), [0.16, 0.5, 0.84], atol=0.04)
 
 
-@pytest.mark.parametrize("name", ACTIVATIONS)
+@pytest.mark.parametrize("name", [name for name in ACTIVATIONS if name != "sinharcsinh"])  # Not in scipy.
 def test_params_rebuild_the_neuron_in_scipy(name):
     family = ACTIVATIONS[name]
     low = -1.0 if family.walls == 2 or (family.walls and not family.reflected) else -np.inf
