@@ -11,9 +11,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._distribution import check_state, guarded_logpdf, resolve_seed, stamp_state
+from .._distribution.joint import guarded_joint_logpdf
 from .._observations.inputs import censored_ends, read_vector
 from .._observations.intervals import Intervals, summarize_columns
 from .._search import Fit, fit_cdf_table, fit_pdf_table, fit_samples
+from .._search.joint import fit_joint
 from .._typing import Array, Seed
 from .parameters import check_number, read_settings
 from .scoring import log_probabilities
@@ -152,8 +154,6 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
             settings = read_settings(self, self.n_features_in_)
             rng = resolve_seed(self.random_state) if self.random_state is not None or len(settings) > 1 else None
             if len(settings) > 1:
-                from .._search.joint import fit_joint
-
                 names = getattr(self, "feature_names_in_", None)
                 X = check_array(X, dtype=float, input_name="X")
                 fit = fit_joint(X, y, read_weights(sample_weight, len(X)), settings, names, rng)
@@ -163,6 +163,7 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
                 fit_table = fit_cdf_table if target == "cdf" else fit_pdf_table
                 fit = fit_table(read_vector(X, "X"), y, read_weights(sample_weight, len(X)), settings[0])
             self._keep(fit, target, censored=censored is not None and bool(np.any(censored)), summary=None)
+            self._weighted = sample_weight is not None
         return self
 
     def _has_one_feature(self) -> bool:
@@ -199,6 +200,7 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
                 raise ValueError("partial_fit takes samples, not a table. Leave y out, or use fit.")
             summary = self._summarize(X, sample_weight, None) + (0 if first else self._summary)
             self._keep(fit_samples(summary, read_settings(self, 1)[0]), target, censored=False, summary=summary)
+            self._weighted = sample_weight is not None or (not first and self._weighted)
         return self
 
     def _read(
@@ -248,8 +250,6 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
 
     def _logpdf(self, points: Array) -> Array:
         if self.n_features_in_ > 1:
-            from .._distribution.joint import guarded_joint_logpdf
-
             return guarded_joint_logpdf(self.distribution_, points, **self._guard)
         return guarded_logpdf(self.distribution_, points, **self._guard)
 

@@ -36,7 +36,7 @@ class Fit:
     distribution: Distribution
     guard: dict[str, object]  # The keywords of `guarded_logpdf`
     size: float
-    resolution: float = 0.0
+    resolution: float | Array = 0.0  # With several features, one step for each
     n_parameters: int = 0
     curve: Array = field(default_factory=lambda: np.zeros(1))
     converged: bool = True

@@ -1,0 +1,98 @@
+"""The joint CDF of a mixture of correlated neurons.
+
+Within a neuron, feature j is at or below its limit with probability a_j + c_j [z_j <= t_j], where a_j is
+the share of its point masses up to the limit, c_j the share of its continuous part, and t_j the limit's
+score. The CDF is the mean of the product of these.
+
+Two features have a closed form in Owen's T function. For more, the scores are drawn one at a time, each
+tilted by its own factor, and the product of the factors' conditional means is averaged: Genz's separation
+of variables. The points are fixed scrambled Sobol sequences, whose first coordinate picks the neuron. Each
+row takes as many as its own error estimate asks for, so its result does not depend on other rows.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy import special
+from scipy.stats import qmc
+
+from .._typing import Array
+from .joint_neurons import Neurons, blocks
+
+_REPLICATES = 8  # Independent sequences, whose scatter gives the standard error.
+_FIRST, _CHUNK, _MOST = 2**6, 2**10, 2**17  # Points of each sequence: in the first round, at a time, in all.
+_STANDARD_ERROR = 1.2e-4  # An eighth of the promised 1e-3, since the error is itself only estimated.
+_UNSEEN = 0.25  # A round of n points can miss a region of this many times 1/n of the mass altogether.
+_LIMIT = 40.0  # Standard deviations beyond which a normal CDF is 0 or 1.
+
+
+def joint_cdf(neurons: Neurons, scores: Array, passed: Array) -> Array:
+    """The CDF at rows with these scores, and with `passed` point masses at or below them; both (D, N)."""
+    result = np.empty(scores.shape[1])
+    for rows in blocks(len(result), neurons.weights.size if len(scores) == 2 else neurons.means.size):
+        sums = [np.cumsum(np.insert(p, 0, 0, axis=1), axis=1)[:, i] for p, i in zip(neurons.shares, passed[:, rows], strict=True)]
+        method = _two_features if len(scores) == 2 else _many_features
+        result[rows] = method(neurons, scores[:, rows], np.array(sums))
+    return result.clip(0, 1)
+
+
+def _two_features(neurons: Neurons, scores: Array, below: Array) -> Array:
+    deviations = np.sqrt(np.diagonal(neurons.covariances, axis1=1, axis2=2))
+    neuron, scale = neurons.weights.nonzero()
+    limits = ((scores - neurons.means[:, :, None]) / deviations[:, :, None])[neuron].swapaxes(0, 1)
+    h, k = (limits / np.sqrt(neurons.scales[neuron, scale])[:, None]).clip(-_LIMIT, _LIMIT)
+    h, k = np.where(h == 0, 1e-100, h), np.where(k == 0, 1e-100, k)
+    rho = (neurons.covariances[:, 0, 1] / deviations.prod(axis=1))[neuron, None]
+    root, p, q = np.sqrt(1 - rho**2), special.ndtr(h), special.ndtr(k)
+    both = (p + q - (h * k < 0)) / 2 - special.owens_t(h, (k / h - rho) / root)
+    both = (both - special.owens_t(k, (h / k - rho) / root)).clip(0, np.minimum(p, q))
+    (a, b), (c, d) = below[:, neuron], (shares[neuron, -1:] for shares in neurons.shares)
+    return neurons.weights[neuron, scale] @ (a * b + a * d * q + b * c * p + c * d * both)
+
+
+@lru_cache(maxsize=8)
+def _points(dimensions: int, start: int, count: int) -> Array:
+    """A stretch of every sequence, of shape (dimensions, replicates * count)."""
+    engines = [qmc.Sobol(dimensions, seed=seed) for seed in range(_REPLICATES)]
+    return np.vstack([(e.fast_forward(start) if start else e).random(count) for e in engines]).T.copy()
+
+
+def _many_features(neurons: Neurons, scores: Array, below: Array) -> Array:
+    result, sums = np.empty(scores.shape[1]), np.zeros((scores.shape[1], _REPLICATES))
+    rows, done = np.arange(len(result)), 0
+    while len(rows):
+        count = min(max(done, _FIRST), _CHUNK)
+        points = _points(len(scores), done, count)
+        values = _products(neurons, scores[:, rows], below[:, :, rows], points)
+        sums[rows] += values.reshape(len(rows), _REPLICATES, count).sum(axis=2)
+        done += count
+        if not done & (done - 1):  # Sobol points are balanced at powers of two.
+            result[rows] = sums[rows].mean(axis=1) / done
+            error = sums[rows].std(axis=1, ddof=1) / done / np.sqrt(_REPLICATES)
+            rows = rows[(np.hypot(error, _UNSEEN / (done * _REPLICATES) / 8) > _STANDARD_ERROR) & (done < _MOST)]
+    return result
+
+
+def _products(neurons: Neurons, scores: Array, below: Array, points: Array) -> Array:
+    """The integrand for each row and point."""
+    choice = np.searchsorted(np.cumsum(neurons.weights)[:-1], points[0], side="right")
+    neuron, deviations = choice // neurons.scales.shape[1], np.sqrt(neurons.scales.ravel()[choice])
+    factors, result = np.linalg.cholesky(neurons.covariances), np.ones((scores.shape[1], len(choice)))
+    for rows in blocks(len(result), points.size):
+        product = result[rows]
+        draws = np.empty((len(scores), *product.shape))
+        for j, shares in enumerate(neurons.shares):
+            limit = (scores[j, rows, None] - neurons.means[neuron, j]) / deviations
+            limit -= np.einsum("irp,ip->rp", draws[:j], factors[neuron, j, :j].T.copy())
+            inside = special.ndtr(limit / factors[neuron, j, j])
+            last, chance = j == len(scores) - 1, inside
+            if shares.shape[1] > 1:
+                a, c = below[j][neuron, rows].T, shares[neuron, -1]
+                chance = a + c * inside
+            product *= chance
+            if not last:
+                level = points[j + 1] * chance
+                if shares.shape[1] > 1:
+                    level = np.where(level <= (a + c) * inside, level / (a + c), (level - c * inside) / a)
+                draws[j] = special.ndtri(np.fmin(np.fmax(level, 1e-300), 1 - 1e-16))
+    return result
