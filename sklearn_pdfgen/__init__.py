@@ -1,9 +1,14 @@
 """Learn a probability distribution by learning its CDF."""
 
 from ._activations import Activation
+from ._diagnostics.bands import confidence_band
+from ._diagnostics.goodness import goodness_of_fit
 from ._distribution import Distribution
+from ._distribution.joint import JointDistribution
 from ._estimators.mixture import MixtureCDFRegressor
+from ._integrals import IntegralRegressor, from_pdf, integrate
 from ._observations.intervals import Intervals, summarize
+from ._plots.display import DistributionDisplay
 from ._warnings import ExtrapolationWarning, IgnoredTargetWarning
 
 __version__ = "0.1.0"
@@ -11,10 +16,17 @@ __version__ = "0.1.0"
 __all__ = [
     "Activation",
     "Distribution",
+    "DistributionDisplay",
     "ExtrapolationWarning",
     "IgnoredTargetWarning",
+    "IntegralRegressor",
     "Intervals",
+    "JointDistribution",
     "MixtureCDFRegressor",
+    "confidence_band",
+    "from_pdf",
+    "goodness_of_fit",
+    "integrate",
     "summarize",
 ]
 

@@ -1,0 +1,122 @@
+"""Fitting the user's data again, and then resamples like them."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.parallel import Parallel, delayed
+
+from .._distribution import Distribution, resolve_seed
+from .._estimators.parameters import check_number, read_settings
+from .._observations.evidence import UNBOUNDED
+from .._observations.intervals import Intervals
+from .._observations.samples import _kish, read_sample
+from .._search import Settings, fit_samples
+from .._typing import Array, Seed
+from .imitation import Binned, Grid, Listed, draw_located, imitate
+from .inputs import check_model, read_samples
+
+MAX_RESAMPLES = 1_000_000
+
+_BATCH = 5  # Resamples in a task: enough work to be worth sending to another process.
+_SAME_FIT = 0.25  # In units of 1 / sqrt(n); the CDFs fitted to two samples differ by about 0.7.
+_CHANCE_TIES = 1.7  # Rows per value: a sparse grid gives up to about 1.5, and copied rows 2 or more.
+_UNCONVERGED = 0.05  # A smaller share of refits that stopped early hardly moves a result.
+
+Measure = Callable[[Distribution, Intervals], Any]
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """Data, their distribution, and the `settings` that fit it; None where it is taken as given."""
+
+    data: Intervals
+    distribution: Distribution
+    settings: Settings | None
+    size: float  # The number of independent values that the data are worth
+    grid: Grid
+
+    @classmethod
+    def refitting(cls, model: Any, X: Any, sample_weight: Any, censored: Any) -> Self:
+        if getattr(check_model(model), "target_", model.target) in ("cdf", "pdf"):
+            raise ValueError(
+                "This model is for a table, which has no sampling error to imitate. If the table counts "
+                "observations, fit Intervals.from_histogram(counts, edges), and pass that."
+            )
+        data, settings = read_samples(model, X, sample_weight, censored), read_settings(model, 1)[0]
+        settings = replace(settings, request=replace(settings.request, verbose=0))
+        fit = fit_samples(data, settings)
+        distribution = getattr(model, "distribution_", fit.distribution)
+        at = fit.distribution.ppf(np.linspace(0.01, 0.99, 50))
+        if np.abs(distribution.cdf(at) - fit.distribution.cdf(at)).max() > _SAME_FIT / np.sqrt(fit.size):
+            raise ValueError(
+                "Fitting X with this model's settings gives another distribution than the model holds. Pass "
+                "the data that it was fitted to, or clone(model) to have X fitted afresh. To test the model "
+                "as it is against new data, use goodness_of_fit(..., refit=False)."
+            )
+        return cls._of(data, distribution, settings, fit.size, float(fit.resolution))
+
+    @classmethod
+    def fixed(cls, model: Any, X: Any, sample_weight: Any, censored: Any) -> Self:
+        given = isinstance(model, Distribution)
+        resolution = None if given else read_settings(check_model(model), 1)[0].resolution
+        data = read_samples(model, X, sample_weight, censored)
+        if not (given or hasattr(model, "distribution_")):
+            raise ValueError(
+                "refit=False tests a fitted model, and this one is not. Fit it to other data first."
+            )
+        with np.errstate(all="ignore"):
+            sample = read_sample(data, UNBOUNDED, resolution, point_masses=True, textbook=False)
+        return cls._of(data, model if given else model.distribution_, None, sample.size, sample.resolution)
+
+    @classmethod
+    def _of(
+        cls, data: Intervals, distribution: Distribution, settings: Settings | None, size: float, step: float
+    ) -> Self:
+        # The fit discounts ties as copies. Those that rounding made by chance come back in each resample.
+        rows = _kish(data._rows)
+        size = rows if step and rows < _CHANCE_TIES * size else size
+        return cls(data, distribution, settings, size, Grid.of(data._rows, step))
+
+    def run(self, measure: Measure, n_resamples: int, n_jobs: int | None, seed: Seed, verbose: int) -> Array:
+        """`measure` of each resample and its fit. Each has a seed of its own, so workers change nothing."""
+        if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+            raise ValueError(f"n_jobs must be None or a whole number other than 0; got {n_jobs!r}.")
+        verbose = check_number(
+            int(verbose) if isinstance(verbose, bool) else verbose, "verbose", 0, whole=True
+        )
+        bounds = self.settings.bounds if self.settings else UNBOUNDED
+        source = imitate(self.distribution, self.data, self.size, self.grid, bounds)
+        entropy = int.from_bytes(resolve_seed(seed).bytes(16))
+        batches = Parallel(n_jobs=n_jobs, verbose=verbose)(
+            delayed(_resample)(
+                source, self.distribution, self.settings, measure, entropy, range(n_resamples)[i : i + _BATCH]
+            )
+            for i in range(0, n_resamples, _BATCH)
+        )
+        values, converged = zip(*(result for batch in batches for result in batch), strict=True)
+        if (missed := n_resamples - sum(converged)) > _UNCONVERGED * n_resamples:
+            message = f"{missed} of {n_resamples} refits did not converge. Raise the model's max_iter or tol."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return np.array(values)
+
+
+@np.errstate(all="ignore")
+def _resample(
+    source: Binned | Listed,
+    given: Distribution,
+    settings: Settings | None,
+    measure: Measure,
+    entropy: int,
+    numbers: range,
+) -> list[tuple[Any, bool]]:
+    results = []
+    for number in numbers:
+        data = draw_located(source, np.random.default_rng([entropy, number]))
+        fit = fit_samples(data, settings) if settings else None
+        results.append((measure(fit.distribution if fit else given, data), fit.converged if fit else True))
+    return results

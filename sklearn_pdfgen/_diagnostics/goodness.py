@@ -1,0 +1,126 @@
+"""`goodness_of_fit`.
+
+Let u be the model's CDF and G(u) the empirical one. The statistics measure G(u) - u over the range that the
+data show. G is level between observations, and climbs evenly across a rounding cell, a bin or a point mass.
+For exact and distinct values this gives the textbook statistics.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Bunch
+
+from .._distribution import Distribution
+from .._estimators.parameters import check_number, check_option
+from .._observations.intervals import Intervals
+from .._typing import Array, Seed
+from .bootstrap import MAX_RESAMPLES, Bootstrap
+from .empirical import Empirical
+from .imitation import Grid
+
+_EDGE = 1e-15  # A value that the model rules out counts as this unlikely, which keeps the statistic finite.
+_TIE = 1e-9  # Statistics this close differ only by rounding.
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
+
+
+def goodness_of_fit(
+    model: Any,
+    X: Any,
+    *,
+    sample_weight: Any = None,
+    censored: Any = None,
+    statistic: str = "ad",
+    refit: bool = True,
+    n_resamples: int = 199,
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+    verbose: int = 0,
+) -> Bunch:
+    """Test whether samples of one feature could have come from the model.
+
+    A fit is closer to its own data than the truth is, so tabled p-values are far too high. Here, data sets
+    are drawn from the fit, recorded as X was (rounded, weighted, censored or binned), and each fitted anew,
+    with the search for whatever is left at "auto". A small p-value says that X is further from its fit than
+    they are from theirs.
+
+    Parameters
+    ----------
+    model : MixtureCDFRegressor
+        Fitted to X, or not yet fitted. It is not changed. With ``refit=False``, any fitted model of one
+        feature, or a `Distribution`.
+    X : array-like of shape (n_samples, 1) or (n_samples,), or Intervals
+        The samples. Intervals may be a histogram, a summary, or exact and censored values.
+    sample_weight, censored : array-like of shape (n_samples,), optional
+        As in `MixtureCDFRegressor.fit`, and required if the model was fitted with them.
+    statistic : {"ad", "cvm", "ks"}, default="ad"
+        Anderson-Darling, which sees the tails best; Cramér-von Mises; or Kolmogorov-Smirnov.
+    refit : bool, default=True
+        False tests the distribution as it is, against data that it was not fitted to.
+    n_resamples : int, default=199
+        The number of data sets drawn. The least p-value is ``1 / (n_resamples + 1)``.
+    n_jobs : int, optional
+        The number of joblib workers. The result does not depend on it.
+    random_state : int, RandomState or Generator, optional
+        Seeds the draws.
+    verbose : int, default=0
+        Above zero, joblib reports progress.
+
+    Returns
+    -------
+    sklearn.utils.Bunch
+        ``statistic``, ``pvalue``, and ``null_distribution``, which has the statistic of each resample.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_pdfgen import MixtureCDFRegressor, goodness_of_fit
+    >>> X = np.random.default_rng(0).exponential(2, (200, 1))
+    >>> model = MixtureCDFRegressor("normal", 1).fit(X)
+    >>> goodness_of_fit(model, X, n_resamples=99, random_state=0).pvalue
+    0.01
+    """
+    check_option(statistic, "statistic", "ad", "cvm", "ks")
+    n_resamples = check_number(n_resamples, "n_resamples", 1, MAX_RESAMPLES, whole=True)
+    if not isinstance(refit, bool | np.bool_):
+        raise ValueError(f"refit must be True or False; got {refit!r}.")
+    bootstrap = (Bootstrap.refitting if refit else Bootstrap.fixed)(model, X, sample_weight, censored)
+    measure = partial(_distance, statistic=statistic, size=bootstrap.size, grid=bootstrap.grid)
+    null = bootstrap.run(measure, n_resamples, n_jobs, random_state, verbose)
+    observed = measure(bootstrap.distribution, bootstrap.data)
+    pvalue = (1 + np.count_nonzero(null >= observed - _TIE * (1 + observed))) / (n_resamples + 1)
+    return Bunch(statistic=observed, pvalue=float(pvalue), null_distribution=null)
+
+
+@np.errstate(all="ignore")
+def _distance(distribution: Distribution, data: Intervals, statistic: str, size: float, grid: Grid) -> float:
+    u, g = _probability_plot(distribution, data, grid)
+    if statistic == "ks":
+        return float(np.abs(g - u).max())
+    gap, start, width = g - u, u[:-1], np.diff(u)
+    if statistic == "cvm":
+        return float(size * width @ (gap[:-1] ** 2 + gap[:-1] * gap[1:] + gap[1:] ** 2) / 3)
+    # Level stretches have a closed form, which an outlier's logarithm needs; climbs have quadrature.
+    level = g[:-1] ** 2 * np.diff(np.log(u)) - (1 - g[:-1]) ** 2 * np.diff(np.log1p(-u)) - width
+    climbs = np.flatnonzero((np.diff(g) > 0) & (width > 0))
+    along = (1 + _NODES[:, None]) / 2
+    nodes, misses = start[climbs] + along * width[climbs], gap[climbs] + along * np.diff(gap)[climbs]
+    level[climbs] = _WEIGHTS / 2 @ (misses**2 / (nodes * (1 - nodes))) * width[climbs]
+    return float(size * level.sum())
+
+
+def _probability_plot(distribution: Distribution, data: Intervals, grid: Grid) -> tuple[Array, Array]:
+    """The corners of G(u)."""
+    empirical = Empirical.of(grid.snap(data._rows))
+    x, g = empirical.corners()
+    half = np.where(empirical.lower == empirical.upper, grid.step / 2, 0.0)
+    x[0::2] -= half
+    x[1::2] += half
+    x[:2] = x[1]  # The ends stand for censoring, so they take in all of their cell.
+    x[-2:] = x[-1]
+    on_mass = np.flatnonzero(
+        (empirical.lower == empirical.upper) & np.isin(x[0::2], distribution.network.masses.values)
+    )
+    on_mass = on_mass[(on_mass > 0) & (on_mass < len(half) - 1)]
+    x[2 * on_mass] = np.nextafter(x[2 * on_mass], -np.inf)
+    return np.maximum.accumulate(distribution.cdf(x)).clip(_EDGE, 1 - _EDGE), g
