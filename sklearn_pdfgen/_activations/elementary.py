@@ -68,7 +68,7 @@ class JohnsonSB(Normal):
 
 
 class Logistic(Symmetric):
-    name, rarity = "logistic", 1.5
+    name, rarity = "logistic", 2.0
 
     def cdf(self, z: Array, *shapes: Any) -> Array:
         return 1 / (1 + np.exp(-z))
@@ -146,7 +146,7 @@ class Gumbel(GumbelLeft):
 
 
 class Weibull(GumbelLeft):
-    name, walls, rarity = "weibull", 1, 0.5
+    name, walls, rarity = "weibull", 1, 0.1
 
     def describe(self, loc: float, scale: float, *shapes: float) -> dict[str, float]:
         return {"c": 1 / scale, "scale": float(np.exp(loc))}

@@ -30,26 +30,33 @@ class Loss(Protocol):
 
 @dataclass(frozen=True)
 class Likelihood:
-    """-sum(count * log p), less its lowest possible value, which keeps digits for large counts."""
+    """-sum(count * log p), less its lowest possible value, which keeps digits for large counts.
+
+    Where the cells part the whole line, the curvature is Fisher's information, n sum(dp dp' / p), which
+    stays sound far from the optimum. Censored rows leave only the observed scores, sum(count dp dp' / p^2).
+    """
 
     counts: Array
+    partition: bool
 
     @cached_property
-    def _roots(self) -> Array:
-        return np.sqrt(self.counts)
+    def _total(self) -> float:
+        return float(self.counts.sum())
 
     @cached_property
     def _inverse_shares(self) -> Array:
-        return self.counts.sum() / self.counts
+        return self._total / np.where(self.counts > 0, self.counts, 1.0)
 
     def value(self, p: Array) -> Array:
         return -(np.log(np.maximum(p, _TINY) * self._inverse_shares) @ self.counts)
 
     def whiten(self, p: Array, jacobian: Array) -> tuple[Array, Array, Array]:
-        return self.value(p), -self._roots, jacobian * (self._roots / np.maximum(p, _TINY))[:, None]
+        floored = np.maximum(p, _TINY)
+        root = np.sqrt(self._total / floored) if self.partition else np.sqrt(self.counts) / floored
+        return self.value(p), -self.counts / (floored * root), jacobian * root[:, None]
 
     def mean(self, value: Array) -> tuple[Array, Array]:
-        total = self.counts.sum()
+        total = self._total
         return (value + self.counts @ np.log(self._inverse_shares)) / total, np.full_like(value, 1 / total)
 
     def is_exact(self, value: float) -> bool:

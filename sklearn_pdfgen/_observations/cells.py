@@ -45,12 +45,14 @@ def count_cells(rows: Rows, bounds: Bounds, textbook: bool) -> Evidence:
     cells = cells.take(~cells.exact)
     knots = with_ends(np.concatenate(cells[:2]), bounds)
     lower, upper = np.searchsorted(knots, cells.lower), np.searchsorted(knots, cells.upper)
-    if len(wide.counts):
-        mass = self_consistent(lower, upper, cells.counts, np.zeros(len(knots) - 1))
+    counts = cells.counts
+    if (upper - lower > 1).any():
+        mass = self_consistent(lower, upper, counts, np.zeros(len(knots) - 1))
     else:
-        mass = np.bincount(lower, cells.counts, len(knots) - 1)
+        mass = counts = np.bincount(lower, counts, len(knots) - 1)
+        lower, upper = np.arange(len(mass)), np.arange(1, len(knots))
     cdf = running(mass)
-    return Evidence(knots, lower, upper, cells.counts, cdf / cdf[-1], size, bounds)
+    return Evidence(knots, lower, upper, counts, cdf / cdf[-1], size, bounds)
 
 
 def _count_below(rows: Rows, edges: Array) -> Array:

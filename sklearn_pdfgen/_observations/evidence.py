@@ -36,10 +36,14 @@ class Evidence:
         return ((self.levels > 0.5) & (self.knots > self.bounds[0])) | (self.knots >= self.bounds[1])
 
     @cached_property
+    def tiled(self) -> bool:
+        """Whether the cells part the whole line."""
+        return len(self.lower) == len(self.knots) - 1 and bool((self.upper - self.lower == 1).all())
+
+    @cached_property
     def _ends(self) -> tuple[Array | slice, Array | slice]:
         """`lower` and `upper`; as slices where the cells tile the line, since those copy nothing."""
-        tiled = len(self.lower) == len(self.knots) - 1 and (self.upper - self.lower == 1).all()
-        return (slice(None, -1), slice(1, None)) if tiled else (self.lower, self.upper)
+        return (slice(None, -1), slice(1, None)) if self.tiled else (self.lower, self.upper)
 
     def increments(self, at_knots: Array) -> Array:
         """The change over each cell, along the last axis."""

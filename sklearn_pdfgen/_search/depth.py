@@ -5,9 +5,9 @@ from scipy import special
 
 from .._losses.catalogue import Catalogue, kinds_of
 from .._typing import Array
-from .moves import MATCHED, Moves
-from .race import Candidate, solve
-from .starts import sliced
+from .moves import Moves
+from .placing import MATCHED
+from .race import RANKING_TOL, Candidate, solve
 
 _AUTO_WIDTH = 3  # Neurons in a further layer where the user gave no number.
 _MAX_WIDTH = 16
@@ -31,11 +31,11 @@ def deepen(moves: Moves, best: Candidate) -> Candidate:
     task, request = moves.task, moves.request
     size = min(request.size or _AUTO_WIDTH, _MAX_WIDTH)
     # The best single layer has spent its neurons on features that a further layer could make from fewer.
-    broad = (sliced(moves, kinds_of(best.rows), overlap) for overlap in (0.0, 0.5, 0.9))
+    broad = (moves.placer.sliced(kinds_of(best.rows), overlap) for overlap in (0.0, 0.5, 0.9))
     parents = [best, *(Candidate((rows,)) for rows in broad if len(rows) == len(best.rows))]
     for catalogue in task.catalogues[1:]:
         layers = [_new_layer(catalogue, size, s, shift) for s in _SEPARATIONS for shift in (0.0, -0.3, 0.3)[: 1 + 2 * (s > 0.6)]]
         starts = [Candidate((*parent.layers, rows)) for parent in parents for rows in layers]
-        early = solve(task, starts, _ITERATIONS // 3, 0.03, request.max_iter)
-        parents = solve(task, early[:6], _ITERATIONS, 0.03, request.max_iter)[:2]
+        early = solve(task, starts, _ITERATIONS // 3, RANKING_TOL, request.max_iter)
+        parents = solve(task, early[:6], _ITERATIONS, RANKING_TOL, request.max_iter)[:2]
     return parents[0]

@@ -67,13 +67,13 @@ def fit_samples(summary: Intervals, settings: Settings) -> Fit:
         return Fit(Distribution(WithMasses(None, *masses)), guard, sample.size, sample.resolution, 2 * len(masses[0]) - 1)
     if settings.loss == "squared_error" and len(evidence.knots) > 3:
         # An empirical CDF's errors are far from independent, so the likelihood chooses the neurons.
-        trained = train(evidence, Likelihood(evidence.values), replace(request, solver="lm"))
+        trained = train(evidence, Likelihood(evidence.values, evidence.tiled), replace(request, solver="lm"))
         # Each knot counts for the share of the rows around it, as each row would.
         table = Table(evidence.knots[1:-1], evidence.levels[1:-1], evidence.levels[2:] - evidence.levels[:-2] + 1e-9, False)
         targets, loss = _squared(cdf_targets(table, settings.bounds))
         trained = retrain(trained, replace(targets, size=evidence.size), loss, request)
     else:
-        trained = train(evidence, Likelihood(evidence.values), request)
+        trained = train(evidence, Likelihood(evidence.values, evidence.tiled), request)
     network = export(trained.task, trained.candidate, request, soften=True)
     fit = _report(trained, network, sample.size, sample.width)
     if len(sample.mass_values):
@@ -93,7 +93,7 @@ def fit_cdf_table(x: Array, y: Array, weights: Array, settings: Settings) -> Fit
     even = np.ptp(table.weights) == 0
     if settings.loss == "likelihood" or (automatic and empirical and even):
         evidence = count_cells(table.as_counts(len(table.x) if empirical else _TABLE_SIZE), bounds, textbook=False)
-        trained = train(evidence, Likelihood(evidence.values), request)
+        trained = train(evidence, Likelihood(evidence.values, evidence.tiled), request)
     else:
         increments = automatic and table.exact and even and request.size is None and not table.slack
         trained = train(*_squared(cdf_targets(table, bounds, increments)), request, _TABLE_BREADTH)

@@ -1,43 +1,64 @@
-"""The search for a first layer: best-first, from single neurons outwards."""
+"""The search for a first layer: best-first, from one or two neurons outwards.
 
-from .._tune import T
+Each round takes the best network that has not been expanded, and races its neighbours: a few steps for
+all, then more for those that can still win. The best network of plain neurons is expanded alongside,
+since a flexible family can hide two modes that only a mixture will resolve.
+"""
+
+import math
+
 from .._losses import Task
+from .._tune import T
 from .moves import Moves
-from .race import Candidate, distinct, solve
+from .race import RANKING_TOL, Candidate, distinct, solve
 
-_TOL = 0.03  # Nats; finer differences do not change a ranking.
+_MAX_ROUNDS = 30
 
 
 def is_exact(task: Task, candidate: Candidate) -> bool:
-    return bool(candidate.curve) and task.loss.is_exact(candidate.loss)
+    return task.loss.is_exact(candidate.loss)
+
+
+def _hope(candidate: Candidate) -> float:
+    """The score that a solve may yet reach: one that is falling fast has more to give."""
+    recent = candidate.curve[-3:]
+    return candidate.score - T["hope"] * min(recent[0] - recent[-1], 3 * (recent[-2:][0] - recent[-1]) + 1)
+
+
+def _race(moves: Moves, candidates: list[Candidate], best: float, breadth: int) -> list[Candidate]:
+    task, max_iter = moves.task, moves.request.max_iter
+    early = sorted(distinct(solve(task, candidates, T["it1"] * breadth, RANKING_TOL, max_iter)), key=_hope)
+    target = min([best, *(c.score for c in early)]) + T["margin"] * breadth
+    plain = next((c for c in early if moves.is_plain(c)), None)
+    going, rest = [], []
+    for rank, c in enumerate(early):
+        wanted = _hope(c) < target and (rank < T["keep"] * breadth or c is plain) and not c.converged
+        (going if wanted else rest).append(c)
+    return solve(task, going, T["it2"] * breadth, RANKING_TOL, max_iter) + rest
 
 
 def grow(moves: Moves, breadth: int = 1) -> list[Candidate]:
-    """All networks that were solved, the best first."""
-    task, max_iter = moves.task, moves.request.max_iter
-
-    def heat(candidates: list[Candidate]) -> list[Candidate]:
-        early = distinct(solve(task, candidates, T["it1"] * breadth, _TOL, max_iter))
-        if not early:
-            return []
-        close = [c for c in early[: T["keep"] * breadth] if c.score < early[0].score + T["margin"] * breadth]
-        return solve(task, close, T["it2"] * breadth, _TOL, max_iter) + early[len(close):]
-
-    found = distinct(heat(moves.singles()))
+    """All networks that were solved, the best first. `breadth` multiplies the effort."""
+    found = distinct(_race(moves, moves.openings(), math.inf, breadth))
     expanded: dict[tuple[int, ...], float] = {}
-    plain = set(moves.seeds.tolist())
-    for _ in range(30):
-        if not found or moves.request.textbook or is_exact(task, found[0]):
+
+    def is_new(c: Candidate) -> bool:
+        return c.score < expanded.get(c.kinds, math.inf) - 3
+
+    for _ in range(0 if moves.request.textbook else _MAX_ROUNDS):
+        if not found or is_exact(moves.task, found[0]):
             break
         best = found[0]
-        fresh = [c for c in found if c.score < expanded.get(c.kinds, float("inf")) - 3]
-        parents = [c for c in fresh[:1] if c.score <= best.score + T["look"] * (len(c.rows) > len(best.rows))]
-        simple = next((c for c in found if set(c.kinds) <= plain), None)
-        if simple and any(simple is c for c in fresh) and not any(simple is c for c in parents) and (len(simple.rows) == 1 or simple.score < best.score + T["beam"]):
-            parents.append(simple)
+        if moves.request.verbose:
+            print(f"{moves.describe(best)}: log evidence {-best.score:.2f}")
+        # A larger network that is a little behind may be on its way to a better one.
+        parents = [c for c in found if is_new(c) and c.score <= best.score + T["look"] * (len(c.rows) > len(best.rows))][:1]
+        plain = next((c for c in found if moves.is_plain(c) and len(c.rows) > 1), best)
+        if is_new(plain) and plain.score < best.score + T["beam"] and not any(plain is c for c in parents):
+            parents.append(plain)
         if not parents:
             break
-        for parent in parents:
-            expanded[parent.kinds] = parent.score
-        found = distinct(found + heat([c for parent in parents for c in moves.around(parent, breadth)]))
+        expanded |= {parent.kinds: parent.score for parent in parents}
+        neighbours = [c for p in parents for c in moves.around(p, breadth, p.score - best.score)]
+        found = distinct(found + _race(moves, neighbours, best.score, breadth))
     return found

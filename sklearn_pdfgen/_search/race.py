@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._losses import Likelihood, Objective, Task
+from .._losses import Objective, Task
 from .._tune import T
 from .._losses.catalogue import KIND
 from .._solvers import levenberg_marquardt
 from .._typing import Array
+
+RANKING_TOL = 0.1  # Nats; finer differences do not change a ranking.
 
 
 class Candidate(NamedTuple):
@@ -20,6 +22,7 @@ class Candidate(NamedTuple):
     curve: tuple[float, ...] = ()  # The objective after each iteration
     converged: bool = False
     loss: float = np.inf  # The last value without the prior
+    damping: float = 0.05
 
     @property
     def rows(self) -> Array:
@@ -36,10 +39,14 @@ def rarity(task: Task, candidate: Candidate) -> float:
     for index in candidate.kinds:
         kind = task.catalogues[0].kinds[index]
         # A family that is there once is likely to be there again.
-        total += (T["rare"] * kind.activation.rarity + kind.rarity) * (T["repeat"] if index in seen else 1.0)
+        if index not in seen:
+            total += T["rare"] * kind.activation.rarity + kind.rarity + T["exotic"] * (len(candidate.rows) > 1 and kind.activation.rarity + kind.activation.walls > 0) + T["hetero"] * bool(seen)
+        else:
+            total += T["learned"] * kind.walls.count(None)
         seen.add(index)
+        total += T["mixed"] * kind.walls.count(None) * (len(candidate.rows) > 1)
     # Each ordering of the neurons is a mode of its own.
-    return total + sum(T["neuron"] * len(rows) - math.lgamma(len(rows) + 1) for rows in candidate.layers)
+    return total + sum(T["neuron"] * len(rows) - T["perm"] * math.lgamma(len(rows) + 1) for rows in candidate.layers)
 
 
 def solve(task: Task, candidates: Sequence[Candidate], steps: int, tol: float, max_iter: int) -> list[Candidate]:
@@ -51,14 +58,13 @@ def solve(task: Task, candidates: Sequence[Candidate], steps: int, tol: float, m
     if not candidates or not steps:
         return list(candidates)
     objective = Objective(task, [c.layers for c in candidates], [c.tight for c in candidates])
-    secant = isinstance(task.loss, Likelihood)
-    solution = levenberg_marquardt(objective, objective.start, steps, tol, secant=secant)
+    solution = levenberg_marquardt(objective, objective.start, steps, tol, np.array([c.damping for c in candidates]))
     scores = (solution.local.value + T["occam"] * objective.occam(solution.local)).tolist()
     losses = (solution.local.value - objective.penalty(solution.theta)).tolist()
-    results = zip(candidates, objective.unpack(solution.theta), scores, solution.curve.T.tolist(), solution.converged, losses, strict=True)
+    results = zip(candidates, objective.unpack(solution.theta), scores, solution.curve.T.tolist(), solution.converged, losses, np.minimum(solution.damping, 1.0).tolist(), strict=True)
     solved = [
-        Candidate(layers, old.tight, score + rarity(task, old), old.curve + tuple(curve), bool(converged), loss)
-        for old, layers, score, curve, converged, loss in results
+        Candidate(layers, old.tight, score + rarity(task, old), old.curve + tuple(curve), bool(converged), loss, damping)
+        for old, layers, score, curve, converged, loss, damping in results
         if math.isfinite(score)
     ]
     return sorted(solved, key=lambda candidate: candidate.score)

@@ -13,9 +13,8 @@ from .._typing import Array
 from .depth import deepen
 from .growth import grow, is_exact
 from .moves import Moves
-from .race import Candidate, solve
+from .race import RANKING_TOL, Candidate, solve
 from .request import MAX_AUTO_NEURONS, Request, first_catalogue, further_catalogue
-from .starts import spread_out
 
 _TEXTBOOK_STRENGTH = 1e-4  # One given neuron is fitted by the loss alone; this only breaks ties.
 
@@ -32,7 +31,7 @@ def train(evidence: Evidence, loss: Loss, request: Request, breadth: int = 1) ->
     task = Task(evidence, loss, catalogues, _TEXTBOOK_STRENGTH if request.textbook else 1.0)
     moves = Moves(task, request)
     if request.solver == "gd" and request.neurons and request.depth == 1:
-        return _descend(task, spread_out(moves, _owed(moves)), request)
+        return _descend(task, _spread_out(moves, _owed(moves)), request)
     found = grow(moves, breadth) if (request.size or 0) <= MAX_AUTO_NEURONS else []
     if request.size and not (found and is_exact(task, found[0])):
         found = _complete(moves, found, breadth)
@@ -41,13 +40,14 @@ def train(evidence: Evidence, loss: Loss, request: Request, breadth: int = 1) ->
     best = deepen(moves, found[0]) if request.depth > 1 else found[0]
     if request.solver == "gd":
         rows = best.rows
-        return _descend(task, [best] if request.depth > 1 else spread_out(moves, kinds_of(rows)), request)
+        return _descend(task, [best] if request.depth > 1 else _spread_out(moves, kinds_of(rows)), request)
     return finish(task, best, request)
 
 
 def finish(task: Task, candidate: Candidate, request: Request) -> Trained:
     """Carry a candidate's solve on to the user's tolerance."""
-    (candidate, *_) = [*solve(task, [candidate], request.max_iter, request.tol, request.max_iter), candidate]
+    tol = request.tol * (_TEXTBOOK_STRENGTH if request.textbook else 1.0)
+    (candidate, *_) = [*solve(task, [candidate], request.max_iter, tol, request.max_iter), candidate]
     return Trained(task, candidate, task.loss.mean(np.array(candidate.curve))[0])
 
 
@@ -57,11 +57,15 @@ def retrain(trained: Trained, evidence: Evidence, loss: Loss, request: Request) 
     return _descend(task, [start], request) if request.solver == "gd" else finish(task, start, request)
 
 
+def _spread_out(moves: Moves, kinds: Array) -> list[Candidate]:
+    return [Candidate((rows,)) for rows in moves.placer.spread_out(kinds)]
+
+
 def _owed(moves: Moves) -> Array:
     """The kind of each neuron, for a request that gives their number."""
     cheapest = [np.argmin(np.where(moves.group == group, moves.cost, np.inf)) for group in range(len(moves.quota))]
     if moves.request.neurons is None:
-        return np.repeat(moves.seeds[0], moves.quota)
+        return np.repeat(moves.placer.seeds[0], moves.quota)
     return np.repeat(cheapest, moves.quota)
 
 
@@ -73,11 +77,11 @@ def _complete(moves: Moves, found: list[Candidate], breadth: int) -> list[Candid
         return full
     grown = found[:1]
     while grown and len(grown[0].rows) != size:
-        larger = [c for c in moves.around(grown[0], breadth) if len(c.rows) > len(grown[0].rows)]
-        grown = solve(task, larger, 10 * breadth, 0.03, max_iter)
+        larger = [c for c in moves.around(grown[0], breadth, -np.inf) if len(c.rows) > len(grown[0].rows)]
+        grown = solve(task, larger, 10 * breadth, RANKING_TOL, max_iter)
         if grown and is_exact(task, grown[0]):
             return grown
-    fresh = solve(task, spread_out(moves, _owed(moves)), 20 * breadth, 0.03, max_iter)
+    fresh = solve(task, _spread_out(moves, _owed(moves)), 20 * breadth, RANKING_TOL, max_iter)
     # Neurons that can reach no data are missing from all; of the rest, an exact fit outranks any evidence.
     return sorted(full + grown + fresh, key=lambda c: (-len(c.rows), not is_exact(task, c), c.score))
 

@@ -26,3 +26,4 @@ class Solution(NamedTuple):
     local: Local
     converged: Array  # (B,)
     curve: Array  # (iterations, B): the value after each iteration
+    damping: Array | float = 0.0  # Where a solver has one: what a further call should start from

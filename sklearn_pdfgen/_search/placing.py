@@ -1,0 +1,94 @@
+"""Placing new neurons on the data: every start is a match to three quantiles."""
+
+from functools import cached_property
+from itertools import islice, permutations
+from typing import NamedTuple
+
+import numpy as np
+
+from .._losses import Task
+from .._losses.catalogue import KIND, LOC, WEIGHT, WIDTH
+from .._losses.forward import Neurons
+from .._typing import Array
+
+MATCHED = np.array([0.16, 0.5, 0.84])
+
+_MAX_ORDERS = 24  # All orders of four different neurons.
+
+
+class Windows(NamedTuple):
+    """Neurons over runs of knots of all lengths."""
+
+    rows: Array
+    cells: Array  # The probability that each gives to each cell
+    ranges: Array
+
+
+class Placer:
+    """`seeds` are the kinds that a new neuron may have."""
+
+    def __init__(self, task: Task, seeds: Array) -> None:
+        self.evidence, self.catalogue, self.seeds = task.evidence, task.catalogues[0], seeds
+        self.x = self.evidence.knots[1:-1]
+
+    def place(self, kinds: Array, quantiles: Array, edges: Array | None = None) -> Array:
+        """Rows of each kind for each triple of quantiles, as (kind, triple, WIDTH); LOC is NaN for misfits.
+
+        Learned walls go outside the `edges`, by default those of the data.
+        """
+        x, edges = self.x, np.array([self.evidence.extremes]) if edges is None else edges
+        low, high = np.minimum(edges[:, 0], quantiles[:, 0]), np.maximum(edges[:, 1], quantiles[:, 2])
+        # A wall starts as far outside its edge as the next knot is inside.
+        inner = x.take([np.searchsorted(x, low, "right"), np.searchsorted(x, high) - 1], mode="clip")
+        margins, width = np.abs(inner - [low, high]), quantiles[:, 2] - quantiles[:, 0]
+        margins = np.where(margins > 0, np.minimum(margins, width / 2), width / 10)
+        table = np.tile(np.column_stack([quantiles, low, high, *margins]), (len(kinds), 1))
+        rows = self.catalogue.place(np.repeat(kinds, len(quantiles)), table[:, :3], table[:, 3:5], table[:, 5:])
+        return rows.reshape(len(kinds), -1, WIDTH)
+
+    def evaluate(self, rows: Array) -> Array:
+        """The two-sided CDF of each row's neuron at the knots."""
+        order = np.argsort(rows[:, KIND], kind="stable")
+        values, rows = np.empty((len(rows), len(self.evidence.knots))), rows[order]
+        if len(rows):
+            values[order] = Neurons(self.catalogue, rows, self.evidence).evaluate(rows, derive=False)[0]
+        return values
+
+    def cells(self, rows: Array) -> Array:
+        return self.evidence.probabilities(self.evaluate(rows))
+
+    @cached_property
+    def windows(self) -> Windows:
+        x, spans = self.x, []
+        for length in 2 ** np.arange(max(len(x) - 1, 1).bit_length()):
+            first = np.arange(0, len(x) - length, max(length // 2, 1))
+            spans.append(np.column_stack([x[first], x[first + length]]))
+        # The outermost values can stand alone, as sentinels do.
+        reach = np.minimum(np.abs(x[[0, -1]] - x.take([1, -2], mode="wrap")) / 4, self.catalogue.spread)
+        spans.append(x[[0, -1], None] + reach[:, None] * [-1, 1])
+        ranges = np.concatenate(spans)
+        rows = self.place(self.seeds, ranges[:, :1] + np.diff(ranges) * [0.1, 0.5, 0.9]).reshape(-1, WIDTH)
+        usable = ~np.isnan(rows[:, LOC])
+        return Windows(rows[usable], self.cells(rows[usable]), np.tile(ranges, (len(self.seeds), 1))[usable])
+
+    def sliced(self, kinds: Array, overlap: float = 0.0) -> Array:
+        """Rows of the given kinds, side by side. One that cannot reach its slice takes what it can reach."""
+        size = len(kinds)
+        slices = (np.arange(size)[:, None] + 1.3 * (MATCHED - 0.5) + 0.5) / size
+        spare = np.array([0.5 + MATCHED / 2, 0.9 + MATCHED / 10, MATCHED / 2, MATCHED / 10])
+        levels = np.vstack([(1 - overlap) * slices + overlap * MATCHED, spare])
+        present, which = np.unique(kinds, return_inverse=True)
+        options = self.place(present, self.evidence.quantiles(levels))
+        rows = options[which, np.arange(size)]
+        for column in range(size, options.shape[1]):
+            lost = np.isnan(rows[:, LOC])
+            rows[lost] = options[which[lost], column]
+            rows[lost, WEIGHT] = -1.0
+        return rows[~np.isnan(rows[:, LOC])]
+
+    def spread_out(self, kinds: Array) -> list[Array]:
+        """Starts with the given neurons in several orders, and with all of them over most of the data."""
+        orders = dict.fromkeys(islice(permutations(kinds.tolist()), _MAX_ORDERS if len(kinds) <= 6 else 1))
+        starts = [self.sliced(np.array(order)) for order in orders]
+        starts += [self.sliced(kinds, overlap) for overlap in (0.5, 0.9)]
+        return [rows for rows in starts if len(rows)]
