@@ -1,0 +1,235 @@
+"""A fitted network in the user's units, with its conditions met and its inverse."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from scipy import interpolate
+
+from .._activations import Activation, resolve, saved_form
+from .._roots import find_root
+from .._typing import Array
+from .dense import Dense
+from .panels import NODES, Panels
+
+_BLOCK, _DENSE_BLOCK = 2**14, 2**9  # Rows at a time, so that temporaries stay in the processor's cache.
+_ROUNDING = 8 * np.finfo(float).eps
+_DENSE_GRID = 1025  # The points at which a dense network is searched for turns.
+
+
+class Curve(ABC):
+    """An antiderivative in column 0 of X. Methods leave NumPy's warnings to the caller."""
+
+    block: int
+
+    @abstractmethod
+    def evaluate(self, X: Array, slope: bool) -> Array:
+        """The value, or the derivative."""
+
+    @abstractmethod
+    def grid(self, low: float, high: float) -> Array:
+        """Points between which the derivative changes sign at most once."""
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]:
+        """Plain data for `load_curve`."""
+
+
+class PanelCurve(Curve):
+    """Beyond the outer edges, the integrand keeps its last value."""
+
+    block = _BLOCK
+
+    def __init__(self, panels: Panels) -> None:
+        self.panels = panels
+
+    def evaluate(self, X: Array, slope: bool) -> Array:
+        x = X[:, 0]
+        inside = x.clip(self.panels.edges[0], self.panels.edges[-1])
+        if slope:
+            return self.panels.slope(inside)
+        result = self.panels.value(inside)
+        if len(rows := np.flatnonzero(inside != x)):
+            last = self.panels.slope(inside[rows])
+            result[rows] += np.where(np.isfinite(last), last, 0) * (x[rows] - inside[rows])
+        return result
+
+    def grid(self, low: float, high: float) -> Array:
+        edges, weights = self.panels.edges, self.panels.weights
+        turning = (weights.min(axis=1) < 0) & (weights.max(axis=1) > 0)
+        nodes = edges[:-1][turning] + np.outer(NODES[1:-1], self.panels.widths[turning])
+        return np.unique(np.r_[low, high, edges, nodes.ravel()].clip(low, high))
+
+    def state(self) -> dict[str, Any]:
+        return {"kind": "panels", **self.panels.state()}
+
+
+class GridCurve(Curve):
+    """A product of splines. Beyond the grid, the integrand keeps its last value."""
+
+    block = _BLOCK
+
+    def __init__(self, knots: list[Array], weights: Array, degrees: list[int]) -> None:
+        # The copies are writable, as scipy needs, even if these arrays are memory-mapped.
+        self.spline = interpolate.NdBSpline(
+            tuple(map(np.array, knots)), np.array(weights, order="C"), degrees
+        )
+        self.low, self.high = np.array([(t[0], t[-1]) for t in knots]).T
+
+    def evaluate(self, X: Array, slope: bool) -> Array:
+        inside, by_x = X.clip(self.low, self.high), (1,) + (0,) * (X.shape[1] - 1)
+        if slope:
+            return self.spline(inside, nu=by_x)
+        result, rows = self.spline(inside), inside[:, 0] != X[:, 0]
+        if rows.any():
+            result[rows] += self.spline(inside[rows], nu=by_x) * (X - inside)[rows, 0]
+        return result
+
+    def grid(self, low: float, high: float) -> Array:
+        knots = self.spline.t[0]
+        return np.union1d([low, high], knots[:-1] + np.outer(NODES[:-1:3], np.diff(knots)))
+
+    def state(self) -> dict[str, Any]:
+        knots, degrees = list(self.spline.t), list(map(int, self.spline.k))
+        return {"kind": "grid", "knots": knots, "weights": self.spline.c, "degrees": degrees}
+
+
+class DenseCurve(Curve):
+    """A dense network that sees (X - centre) / radius, and whose derivative is y / height."""
+
+    block = _DENSE_BLOCK
+
+    def __init__(
+        self,
+        sizes: tuple[int, ...],
+        activation: str | Activation,
+        theta: Array,
+        centre: Array,
+        radius: Array,
+        height: float,
+    ) -> None:
+        self.net, self.theta = Dense(sizes, resolve(activation)), theta
+        self.centre, self.radius, self.height = centre, radius, height
+
+    def evaluate(self, X: Array, slope: bool) -> Array:
+        last = self.net.forward(self.theta, (X - self.centre) / self.radius)[-1]
+        return self.height * (last.dz[:, 0] if slope else self.radius[0] * last.z[:, 0])
+
+    def grid(self, low: float, high: float) -> Array:
+        return np.linspace(low, high, _DENSE_GRID)
+
+    def state(self) -> dict[str, Any]:
+        plain = {name: getattr(self, name) for name in ("theta", "centre", "radius", "height")}
+        return {
+            "kind": "dense",
+            "sizes": self.net.sizes,
+            "activation": saved_form(self.net.activation),
+            **plain,
+        }
+
+
+def load_curve(kind: str, **state: Any) -> Curve:
+    if kind == "panels":
+        return PanelCurve(Panels(**state))
+    return GridCurve(**state) if kind == "grid" else DenseCurve(**state)
+
+
+def _with_x(x: Array, parameters: Array) -> Array:
+    return np.column_stack([x, np.broadcast_to(parameters, (len(x), parameters.shape[-1]))])
+
+
+class Integral:
+    """A curve plus the broken line that takes it through each (x0, h0) of the sorted `conditions`.
+
+    Of all corrections that meet the conditions, that line changes the derivative least.
+    """
+
+    def __init__(self, curve: Curve, conditions: Array) -> None:
+        self.curve, self.conditions = curve, conditions
+
+    def shifts(self, parameters: Array) -> Array:
+        """What the curve lacks at each condition (rows), for each row of parameters (columns)."""
+        return np.array(
+            [
+                h0 - self.curve.evaluate(_with_x(np.full(len(parameters), x0), parameters), False)
+                for x0, h0 in self.conditions
+            ]
+        )
+
+    def __call__(self, X: Array, slope: bool = False) -> Array:
+        result, x0 = np.empty(len(X)), self.conditions[:, 0]
+        shared = self.shifts(X[:1, 1:]) if (X[:, 1:] == X[:1, 1:]).all() else None
+        for start in range(0, len(X), self.curve.block):
+            block = X[start : start + self.curve.block]
+            x, shifts = block[:, 0], self.shifts(block[:, 1:]) if shared is None else shared
+            part = self.curve.evaluate(block, slope) + (0 if slope else shifts[0])
+            for left, right, rise in zip(x0, x0[1:], np.diff(shifts, axis=0), strict=False):
+                within = (left <= x) & ((x < right) | ((x == right) & (right == x0[-1])))
+                part += rise / (right - left) * (within if slope else x.clip(left, right) - left)
+            result[start : start + len(block)] = part
+        return result
+
+    def _turns(self, x: Array, parameters: Array) -> Array:
+        """Where the derivative changes sign between the points x."""
+        sign = np.sign(self(_with_x(x, parameters), slope=True))
+        cells = np.flatnonzero(sign[:-1] * sign[1:] < 0)
+
+        def residual(at: Array, rows: Array) -> tuple[Array, Array]:
+            return sign[cells[rows] + 1] * self(_with_x(at, parameters), slope=True), np.full(len(at), np.nan)
+
+        return find_root(residual, x[cells], x[cells + 1])
+
+    def invert(self, levels: Array, parameters: Array, low: float, high: float, slack: float) -> Array:
+        """The one x in [low, high] for each level. Changes of the integral up to `slack` count as none."""
+        x = self.curve.grid(low, high)
+        x = np.union1d(x, self._turns(x, parameters))
+        h = self(_with_x(x, parameters))
+        slack = max(slack, _ROUNDING * np.abs(h).max())
+        # A cell holds the levels in (bottom, top].
+        bottom, top = np.minimum(h[:-1], h[1:]), np.maximum(h[:-1], h[1:])
+        order, inner = bottom.argsort(), levels.clip(np.nextafter(h.min(), np.inf), h.max())
+        started = bottom[order].searchsorted(inner)
+        count = started - np.sort(top).searchsorted(inner)
+        flat = np.isin(inner, top[top == bottom])
+        # A level at which the integral rests near an end, as a CDF does at 0 and 1, belongs to that end.
+        result = np.full(len(levels), np.nan)
+        for end in (0, -1):
+            resting = np.abs(h[:: end or 1] - h[end]) <= slack
+            rest = h[:: end or 1][resting.argmin() :]
+            here = np.abs(levels - h[end]) <= slack
+            if (rest - h[end] > slack).all() or (h[end] - rest > slack).all():
+                # A level that is met just once, however near the end, keeps its own x.
+                own = (count == 1) & ~flat & (levels == inner)
+                result[here & ~(own & (np.abs(levels - h[end]) > _ROUNDING * abs(h[end])))] = x[end]
+            else:
+                flat |= here
+        open_ = np.isnan(result)
+        where = f" for parameters {parameters.tolist()}" if len(parameters) else ""
+        if (never := open_ & (np.abs(levels - inner) > slack)).any():
+            raise ValueError(
+                f"The integral never reaches {levels[never][0]:.12g}{where}: on [{low:.6g}, {high:.6g}] it "
+                f"stays between {h.min():.12g} and {h.max():.12g}."
+            )
+        if (often := open_ & ((count != 1) | flat)).any():
+            level = inner[often][0]
+            cells = np.flatnonzero((bottom - slack <= level) & (level <= top + slack))
+            span = x[[cells[0], cells[-1] + 1]] if len(cells) else (low, high)
+            raise ValueError(
+                f"The integral reaches {levels[often][0]:.12g} more than once{where}, between "
+                f"x = {span[0]:.6g} and {span[1]:.6g}. Fit a range on which the integrand keeps one sign."
+            )
+        # Of the cells that start below a level, only the one that reaches highest can hold it.
+        tops = top[order]
+        highest = np.maximum.accumulate(
+            np.where(tops == np.maximum.accumulate(tops), np.arange(len(tops)), 0)
+        )
+        cell, target = order[highest[started[open_] - 1]], inner[open_]
+        rise = h[cell + 1] - h[cell]
+
+        def residual(at: Array, rows: Array) -> tuple[Array, Array]:
+            X, sign = _with_x(at, parameters), np.sign(rise[rows])
+            return sign * (self(X) - target[rows]), sign * self(X, slope=True)
+
+        start = x[cell] + (x[cell + 1] - x[cell]) * ((target - h[cell]) / rise)
+        result[open_] = find_root(residual, x[cell], x[cell + 1], start)
+        return result

@@ -1,0 +1,64 @@
+"""Panels with no negative weight, as the network of a `Distribution`."""
+
+import numpy as np
+
+from .._distribution import Network
+from .._typing import Array
+from .panels import Panels
+
+
+def _mass(panels: Panels, x: Array) -> Array:
+    """The mass up to x."""
+    inside = x.clip(panels.edges[0], panels.edges[-1])
+    piece = panels.locate(inside)
+    # Rounding must neither carry a panel past the next one's start, nor leave the last short of one.
+    result = np.minimum(panels.value(inside, piece), panels.levels[1:].take(piece)).clip(0, 1)
+    result[x >= panels.edges[1 + np.flatnonzero(panels.masses)[-1]]] = 1.0
+    return result
+
+
+class PanelDensity(Network):
+    """`Panels` whose weights sum to one, on the support [low, high], fitted to within `tol`."""
+
+    kind = "panels"
+
+    def __init__(
+        self, edges: Array, weights: Array, ends: Array, low: float, high: float, tol: float
+    ) -> None:
+        self.edges, self.weights, self.ends = edges, weights, ends
+        self.low, self.high, self.tol = low, high, tol
+        panels = Panels(edges, weights, ends)
+        self._sides = panels, panels.mirrored()  # Each tail is summed from its own end, to keep its digits.
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return self.low, self.high
+
+    def tail(self, x: Array, upper: bool = False, log: bool = False) -> Array:
+        mass = _mass(self._sides[upper], -x if upper else x)
+        if not log:
+            return mass
+        result, most = np.log(mass), mass > 0.5
+        result[most] = np.log1p(-self.tail(x[most], not upper))
+        return result
+
+    def logpdf(self, x: Array) -> Array:
+        inside = x.clip(self.edges[0], self.edges[-1])
+        return np.log(np.where(inside == x, np.maximum(self._sides[0].slope(inside), 0), 0))
+
+    def quantile(self, p: Array, upper: bool = False) -> Array:
+        x, from_right = np.empty(len(p)), (p > 0.5) != upper
+        for side, sign, rows in zip(self._sides, (1, -1), (~from_right, from_right), strict=True):
+            if rows.any():
+                x[rows] = sign * side.solve(np.minimum(p[rows], 1 - p[rows]))
+        return x
+
+    def walls(self) -> list[float]:
+        poles = self.ends[np.isfinite(self._sides[0].widths[self.ends[:, 0].astype(int)]), 1]
+        return [*super().walls(), *poles.tolist()]
+
+    def landmarks(self) -> Array:
+        return np.append(super().landmarks(), self.edges)
+
+    def notes(self) -> list[str]:
+        return [f"fitted to a density on [{self.low:.10g}, {self.high:.10g}], in {len(self.weights)} panels"]

@@ -1,0 +1,55 @@
+"""Fast evaluation of piecewise polynomials with uneven pieces."""
+
+import numpy as np
+
+from .._typing import Array
+
+_CELLS = 2**15  # Enough that few cells hold an edge, and few enough to stay in cache.
+_FEW = 1024  # Below this many rows, one `searchsorted` beats the many calls of the faster ways.
+
+
+def horner(coefficients: Array, piece: Array, t: Array) -> Array:
+    """Each row's polynomial at t. `coefficients` has one row per power, the lowest first."""
+    result = coefficients[-1].take(piece, mode="clip")
+    for row in coefficients[-2::-1]:
+        result *= t
+        result += row.take(piece, mode="clip")
+    return result
+
+
+class Locator:
+    """Counts the sorted `edges` at or below x, several times faster than `searchsorted`.
+
+    Even cells over [low, high], where most queries are expected, hold the answer unless an edge cuts them.
+    """
+
+    def __init__(self, edges: Array, low: float, high: float) -> None:
+        self.edges, self.low, self.rate = edges, low, min(_CELLS / max(high - low, 1e-300), 1e300)
+        # Edges go through the same rounding as queries, so the two cannot disagree.
+        counts = np.bincount(self._cell(edges), minlength=_CELLS + 1)
+        self.guide = np.where(counts > 0, -1, np.cumsum(counts))
+        self.padded = np.full(1 << len(edges).bit_length(), np.nan)
+        self.padded[: len(edges)] = edges
+
+    def _cell(self, x: Array) -> Array:
+        scaled = x - self.low
+        scaled *= self.rate
+        return scaled.clip(0, _CELLS, out=scaled).astype(np.intp)
+
+    def __call__(self, x: Array) -> Array:
+        if len(x) < _FEW:
+            return self._search(x)
+        piece = self.guide.take(self._cell(x), mode="clip")
+        cut = np.flatnonzero(piece < 0)
+        piece[cut] = self._search(x[cut])
+        return piece
+
+    def _search(self, x: Array) -> Array:
+        if len(x) < _FEW:
+            return self.edges.searchsorted(x, side="right")
+        # Bisecting all rows in step spares the processor the branches that it would mispredict.
+        piece, step = np.zeros(len(x), np.intp), len(self.padded) // 2
+        while step:
+            piece += step * (self.padded[step - 1 :].take(piece, mode="clip") <= x)
+            step //= 2
+        return piece
