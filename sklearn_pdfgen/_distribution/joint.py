@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from .._activations import ACTIVATIONS
 from .._typing import Array, Seed
 from .._warnings import ExtrapolationWarning
 from .distribution import Distribution, _reals, _shorten
@@ -17,10 +16,9 @@ from .joint_cdf import joint_cdf
 from .joint_features import SMOOTH, Feature
 from .joint_moments import correlations
 from .joint_neurons import Neurons
-from .layer import Layer
+from .joint_normals import Normals
 from .masses import WithMasses
 from .network import Network
-from .neuron import Neuron
 from .saving import check_state, stamp_state
 from .seeds import resolve_seed
 from .stack import Stack, from_probit
@@ -124,7 +122,9 @@ class JointDistribution:
         rng, result = resolve_seed(random_state), np.empty((int(np.prod(shape)), len(self._features)))
         for start in range(0, len(result), _SWEEP):
             rows = result[start : start + _SWEEP]
-            for f, x, z, states in zip(self._features, rows.T, *self._neurons.draw(len(rows), rng), strict=True):
+            for f, x, z, states in zip(
+                self._features, rows.T, *self._neurons.draw(len(rows), rng), strict=True
+            ):
                 smooth = states == SMOOTH
                 x[~smooth] = f.values[states[~smooth]]
                 if f.network is not None:
@@ -145,7 +145,9 @@ class JointDistribution:
             )
         means = self.mean()
         with np.errstate(all="ignore"):
-            return correlations(self._features, self._neurons, means, deviations) * np.outer(deviations, deviations)
+            return correlations(self._features, self._neurons, means, deviations) * np.outer(
+                deviations, deviations
+            )
 
     def marginal(self, features: int | str | Sequence[int | str]) -> Any:
         """The distribution of some features, whatever the others are.
@@ -191,7 +193,9 @@ class JointDistribution:
         columns = self._columns(list(given))
         if len(columns) == len(self._features):
             raise ValueError("given names every feature, which leaves none to describe. Leave one out.")
-        if not all(isinstance(value, Real | np.bool_) and np.isfinite(float(value)) for value in given.values()):
+        if not all(
+            isinstance(value, Real | np.bool_) and np.isfinite(float(value)) for value in given.values()
+        ):
             raise ValueError(f"Each value in given must be one finite number; got {given!r}.")
         if not columns:
             return self
@@ -201,7 +205,9 @@ class JointDistribution:
         neurons, distances = self._neurons.given(columns, scores, states)
         tails = special.chdtrc(max((states == SMOOTH).sum(), 1), distances[:, None] / self._neurons.scales)
         if any(outside) or np.vdot(self._neurons.weights, tails) < _RARE:
-            message = f"{given!r} is far outside the data, so this conditional rests on the model's form alone."
+            message = (
+                f"{given!r} is far outside the data, so this conditional rests on the model's form alone."
+            )
             warnings.warn(message, ExtrapolationWarning, stacklevel=3)
         return _assemble([f for j, f in enumerate(self._features) if j not in columns], neurons)
 
@@ -214,7 +220,9 @@ class JointDistribution:
                 columns.append(int(key) % count)
             else:
                 named = f", or one of {list(names)}" if isinstance(names[0], str) else ""
-                raise ValueError(f"Unknown feature {key!r}. Give a column number from 0 to {count - 1}{named}.")
+                raise ValueError(
+                    f"Unknown feature {key!r}. Give a column number from 0 to {count - 1}{named}."
+                )
         if len(set(columns)) < len(columns):
             raise ValueError(f"{keys!r} names a feature twice. Give each once.")
         return columns
@@ -253,7 +261,11 @@ class JointDistribution:
             f"{c.weight:<9.4g} neuron at ({', '.join(f'{x:.4g}' for x in c.median[:8])}{', ...' * (len(c.median) > 8)})"
             for c in self.components
         ]
-        return "JointDistribution(" + "".join(f"\n    {line}" for line in _shorten(features) + _shorten(neurons)) + "\n)"
+        return (
+            "JointDistribution("
+            + "".join(f"\n    {line}" for line in _shorten(features) + _shorten(neurons))
+            + "\n)"
+        )
 
     def __setattr__(self, name: str, value: object = None) -> None:
         raise AttributeError(f"A JointDistribution is immutable, so {name!r} cannot be changed.")
@@ -262,7 +274,9 @@ class JointDistribution:
         self.__setattr__(name)
 
     def __getstate__(self) -> dict[str, Any]:
-        return stamp_state({"features": [f.dump() for f in self._features], "neurons": self._neurons._asdict()})
+        return stamp_state(
+            {"features": [f.dump() for f in self._features], "neurons": self._neurons._asdict()}
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = check_state(state)
@@ -298,13 +312,19 @@ def _assemble(features: Sequence[Feature], neurons: Neurons) -> "Distribution | 
     (feature,), (shares,) = features, neurons.shares
     network: Network | None = None
     if feature.network is not None:
-        weights, deviations = neurons.weights * shares[:, -1:], np.sqrt(neurons.scales * neurons.covariances[:, 0])
+        weights, deviations = (
+            neurons.weights * shares[:, -1:],
+            np.sqrt(neurons.scales * neurons.covariances[:, 0]),
+        )
         kept = weights > _NEGLIGIBLE * weights.sum()
-        pairs = zip(neurons.means[kept.nonzero()[0], 0].tolist(), deviations[kept].tolist(), strict=True)
-        normals = [Neuron(ACTIVATIONS["normal"], *pair) for pair in pairs]
-        network = Stack(feature.network, Layer(weights[kept] / weights[kept].sum(), normals))
+        means = neurons.means[kept.nonzero()[0], 0]
+        network = Stack(
+            feature.network, Normals(weights[kept] / weights[kept].sum(), means, deviations[kept])
+        )
     if network is None or len(feature.values):
-        network = WithMasses(network, feature.values, neurons.weights.sum(axis=1) @ shares[:, :-1], feature.width)
+        network = WithMasses(
+            network, feature.values, neurons.weights.sum(axis=1) @ shares[:, :-1], feature.width
+        )
     return Distribution(network)
 
 

@@ -30,7 +30,10 @@ def joint_cdf(neurons: Neurons, scores: Array, passed: Array) -> Array:
     """The CDF at rows with these scores, and with `passed` point masses at or below them; both (D, N)."""
     result = np.empty(scores.shape[1])
     for rows in blocks(len(result), neurons.weights.size if len(scores) == 2 else neurons.means.size):
-        sums = [np.cumsum(np.insert(p, 0, 0, axis=1), axis=1)[:, i] for p, i in zip(neurons.shares, passed[:, rows], strict=True)]
+        sums = [
+            np.cumsum(np.insert(p, 0, 0, axis=1), axis=1)[:, i]
+            for p, i in zip(neurons.shares, passed[:, rows], strict=True)
+        ]
         method = _two_features if len(scores) == 2 else _many_features
         result[rows] = method(neurons, scores[:, rows], np.array(sums))
     return result.clip(0, 1)
@@ -69,7 +72,9 @@ def _many_features(neurons: Neurons, scores: Array, below: Array) -> Array:
         if not done & (done - 1):  # Sobol points are balanced at powers of two.
             result[rows] = sums[rows].mean(axis=1) / done
             error = sums[rows].std(axis=1, ddof=1) / done / np.sqrt(_REPLICATES)
-            rows = rows[(np.hypot(error, _UNSEEN / (done * _REPLICATES) / 8) > _STANDARD_ERROR) & (done < _MOST)]
+            rows = rows[
+                (np.hypot(error, _UNSEEN / (done * _REPLICATES) / 8) > _STANDARD_ERROR) & (done < _MOST)
+            ]
     return result
 
 

@@ -42,7 +42,9 @@ def correlations(features: Sequence[Feature], neurons: Neurons, means: Array, de
             reach = spreads[neuron, j] * np.sqrt(neurons.scales[neuron, scale])
             scores = neurons.means[neuron, j] + reach * _NODES[:, None]
             grid = np.sinh(np.linspace(*np.arcsinh([scores.min(), scores.max()]), _GRID))
-            values = np.arcsinh((from_probit(feature.network, grid) - means[j]) / deviations[j]).clip(-300, 300)
+            values = np.arcsinh((from_probit(feature.network, grid) - means[j]) / deviations[j]).clip(
+                -300, 300
+            )
             weighted = root[:, None] * np.sinh(PchipInterpolator(grid, values)(scores)) * shares[:, -1]
             series[:-1, :, j] = basis @ weighted
             series[-1, :, j] = np.linalg.norm(weighted - basis.T @ series[:-1, :, j], axis=0)
@@ -50,6 +52,8 @@ def correlations(features: Sequence[Feature], neurons: Neurons, means: Array, de
     result = np.zeros((len(features), len(features)))
     for k, weight, terms in zip(neuron, neurons.weights[neuron, scale], series.swapaxes(0, 1), strict=True):
         r = neurons.covariances[k] / np.outer(spreads[k], spreads[k])
-        result += weight * np.polynomial.polynomial.polyval(r, terms[:, :, None] * terms[:, None], tensor=False)
+        result += weight * np.polynomial.polynomial.polyval(
+            r, terms[:, :, None] * terms[:, None], tensor=False
+        )
     np.fill_diagonal(result, 1.0)
     return result.clip(-1, 1)

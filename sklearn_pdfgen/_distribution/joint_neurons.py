@@ -59,7 +59,10 @@ def offsets(scores: Array, gaps: Sequence[Gap], means: Array, whitening: Array) 
         precisions, log_volumes = whitening.mT @ whitening, log_volumes.repeat(scores.shape[1], axis=1)
         pulls = precisions @ values
     for rows, patterns, which in gaps:
-        blocks, at = precisions[:, patterns[:, :, None], patterns[:, None, :]], (patterns[which], rows[:, None])
+        blocks, at = (
+            precisions[:, patterns[:, :, None], patterns[:, None, :]],
+            (patterns[which], rows[:, None]),
+        )
         doubts.append(np.linalg.inv(blocks))
         values[:, *at] -= np.einsum("knij,knj->kni", doubts[-1][:, which], pulls[:, *at])
         log_volumes[:, rows] += np.linalg.slogdet(blocks)[1][:, which] / 2
@@ -74,9 +77,9 @@ def log_sum(terms: Array) -> Array:
     return np.log(np.exp(np.maximum(terms - top, -100.0)).sum(axis=0)) + terms.max(axis=0)
 
 
-def blocks(length: int, cost: int) -> Iterator[slice]:
+def blocks(length: int, cost: int, least: int = 1) -> Iterator[slice]:
     """Slices of `length` rows, each of which needs `cost` numbers."""
-    step = max(_BLOCK // cost, 16)
+    step = max(_BLOCK // cost, least)
     return (slice(start, start + step) for start in range(0, length, step))
 
 
@@ -91,7 +94,10 @@ class Neurons(NamedTuple):
 
     def take(self, features: Sequence[int]) -> "Neurons":
         """The marginal of some features."""
-        covariances, shares = self.covariances[:, features][:, :, features], [self.shares[j] for j in features]
+        covariances, shares = (
+            self.covariances[:, features][:, :, features],
+            [self.shares[j] for j in features],
+        )
         return Neurons(self.weights, self.scales, self.means[:, features], covariances, tuple(shares))
 
     def _log_terms(self, seen: Offsets, states: Array) -> Array:
@@ -101,7 +107,9 @@ class Neurons(NamedTuple):
         terms = seen.distances[:, None] * (-0.5 / self.scales[:, :, None])
         terms += (shared - seen.log_volumes)[:, None]
         dimensions = dimensions if np.ptp(dimensions) else dimensions[:1]
-        terms += np.log(self.weights)[:, :, None] - np.log(2 * np.pi * self.scales)[:, :, None] / 2 * dimensions
+        terms += (
+            np.log(self.weights)[:, :, None] - np.log(2 * np.pi * self.scales)[:, :, None] / 2 * dimensions
+        )
         return terms
 
     def logpdf(self, scores: Array, states: Array) -> Array:
@@ -127,12 +135,16 @@ class Neurons(NamedTuple):
         means = self.means[:, rest] + (factor[:, count:, :count] @ white)[:, :, 0]
         root, kept = factor[:, count:, count:], weights.sum(axis=1) > 0
         shares = tuple(self.shares[j][kept] for j in rest)
-        result = Neurons(weights[kept] / weights.sum(), self.scales[kept], means[kept], (root @ root.mT)[kept], shares)
+        result = Neurons(
+            weights[kept] / weights.sum(), self.scales[kept], means[kept], (root @ root.mT)[kept], shares
+        )
         return result, seen.distances[:, 0]
 
     def draw(self, size: int, rng: Random) -> tuple[Array, Array]:
         """Scores and states, each of shape (D, size)."""
-        neuron, scale = np.divmod(rng.choice(self.weights.size, size, p=self.weights.ravel()), self.scales.shape[1])
+        neuron, scale = np.divmod(
+            rng.choice(self.weights.size, size, p=self.weights.ravel()), self.scales.shape[1]
+        )
         scores = rng.standard_normal((len(self.shares), size)) * np.sqrt(self.scales[neuron, scale])
         states = np.full(scores.shape, SMOOTH)
         for k, factor in enumerate(np.linalg.cholesky(self.covariances)):

@@ -1,16 +1,21 @@
 """Rows of several features, merged, and weighed by the evidence that they hold."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
+from .._activations import ACTIVATIONS
 from .._distribution.joint_features import SMOOTH, Feature
 from .._solvers.mixture import Cloud
 from .._typing import Array, Random
 
 _DENSE = 10  # Rows that take over one in this many combinations of their values are tied by rounding.
 _MAX_SCORE = 1e4  # Keeps one wild value from swamping a covariance in rounding error.
+_NARROW = 0.02  # A cell of scores this narrow is flat, and exact formulas would only cancel.
+_NORMAL = ACTIVATIONS["normal"]
 
 
 class Merged(NamedTuple):
@@ -58,22 +63,16 @@ class Merged(NamedTuple):
         return self.counts * (max(size, 1.0) / total), np.minimum(rare.max() / repeats, 1.0)
 
 
-def read_column(feature: Feature, x: Array, step: float) -> tuple[Array, Array, Array]:
-    """The mean and variance of the scores in each value's rounding cell, and the log of their slope."""
-    assert feature.network is not None
-    if not step:
-        x = feature._replace(values=np.empty(0)).off_walls(x)
-        scores = feature.scores(x)
-        blur, log_slopes = np.zeros(len(x)), feature.log_slopes(x, scores)
-    else:
-        values, which = np.unique(x, return_inverse=True)
-        low, high = np.clip([values - step / 2, values + step / 2], *feature.network.support)
-        # Two Gauss nodes have the mean and variance of the whole cell.
-        middle, half = low / 2 + high / 2, (high - low) / np.sqrt(12)
-        left, right = feature.scores(middle - half)[which], feature.scores(middle + half)[which]
-        scores, blur = (left + right) / 2, np.minimum((right - left) / 2, 10.0) ** 2
-        log_slopes = np.log((right - left) / (2 * half[which]))
-    return scores.clip(-_MAX_SCORE, _MAX_SCORE), blur, np.nan_to_num(log_slopes, nan=-1e3).clip(-1e3, 1e3)
+def thin(weights: Array, limit: int, rng: Random) -> tuple[Array, Array]:
+    """About `limit` rows, spread evenly with chances in proportion to their weights; and their new weights."""
+    rate = limit / len(weights)
+    if rate >= 1:
+        return np.arange(len(weights)), weights
+    # Rows too heavy to be left to chance do not use up the places of the others.
+    usual = np.minimum(weights, np.median(weights) / rate).mean()
+    chances = np.minimum(rate * weights / usual, 1.0)
+    rows = np.flatnonzero(np.diff(np.floor(np.append(0, np.cumsum(chances)) + rng.random())))
+    return rows, weights[rows] / chances[rows] * rate
 
 
 def find_states(
@@ -101,9 +100,72 @@ def find_states(
     return rows, parts, states
 
 
-def gather(features: Sequence[Feature], read: Array, states: Array, weights: Array, own: Array) -> Cloud:
-    """`read` stacks the results of `read_column` for the features that have a continuous part."""
-    hidden = states[[f.network is not None for f in features]]
-    marks = [s == state for f, s in zip(features, states, strict=True) if len(f.values) for state in (*range(len(f.values)), SMOOTH)]
-    scores, blur = (np.where(hidden == SMOOTH, read[:, i], 0.0) for i in range(2))
-    return Cloud(scores, blur, hidden, np.reshape(marks, (-1, len(weights))).astype(float), weights, own)
+@dataclass(frozen=True)
+class Rows:
+    """The rows that train the second layer."""
+
+    columns: Array  # (D, N)
+    states: Array  # (D, N)
+    weights: Array  # In independent observations
+    own: Array  # The share of each weight that is one observation
+
+    def thinned(self, limit: int, rng: Random) -> "Rows":
+        rows, weights = thin(self.weights, limit, rng)
+        own = (
+            np.minimum(self.own[rows] * self.weights[rows] / weights, 1.0)
+            if self.own.min() < 1
+            else self.own[rows]
+        )
+        return Rows(self.columns[:, rows], self.states[:, rows], weights, own)
+
+    def read(self, j: int, feature: Feature, step: float) -> Array:
+        """Three rows for a feature: the scores, their blur, and the log of the factor on their density."""
+        result, smooth = np.zeros((3, len(self.weights))), self.states[j] == SMOOTH
+        feature, x = feature._replace(values=np.empty(0)), self.columns[j, smooth]
+        if step:
+            values, which = np.unique(x, return_inverse=True)
+            result[:, smooth] = _cells(feature.scores(values - step / 2), feature.scores(values + step / 2))[
+                :, which
+            ]
+            result[2, smooth] -= np.log(step)
+        else:
+            x = feature.off_walls(x)
+            result[0, smooth] = scores = feature.scores(x)
+            result[2, smooth] = feature.log_slopes(x, scores)
+        result[2, ~smooth] = -np.log(feature.width)
+        result[2, ~np.isfinite(result[2]) | (np.abs(result[0]) >= _MAX_SCORE)] = -_MAX_SCORE
+        result[0] = result[0].clip(-_MAX_SCORE, _MAX_SCORE)
+        return result
+
+    def cloud(self, features: Sequence[Feature], read: Array, frequencies: Array) -> Cloud:
+        """`read` stacks the results of `read` for the features that have a continuous part."""
+        marks = [places[self.states[j]] for j, places in number_marks(features).items()]
+        states = self.states[[f.network is not None for f in features]]
+        numbered = np.array(marks, dtype=int).reshape(-1, len(self.weights))
+        return Cloud(read[:, 0], read[:, 1], states, numbered, self.weights, self.own, frequencies)
+
+
+def number_marks(features: Sequence[Feature]) -> dict[int, Array]:
+    """For each feature with several states, their numbers in one sequence; `SMOOTH` is its last."""
+    numbers, start = {}, 0
+    for j, feature in enumerate(features):
+        if len(feature.values) + (feature.network is not None) > 1:
+            numbers[j] = start + np.arange(len(feature.values) + 1)
+            start += len(numbers[j])
+    return numbers
+
+
+def _cells(low: Array, high: Array) -> Array:
+    """The mean, variance and entropy of a standard normal between `low` and `high`.
+
+    With the entropy, the expected log-density over a cell is a lower bound on the cell's log-probability.
+    """
+    low, high = low.clip(-_MAX_SCORE, _MAX_SCORE), high.clip(-_MAX_SCORE, _MAX_SCORE)
+    sign, width = np.where(low + high > 0, -1, 1), high - low
+    a, b = np.sort([sign * low, sign * high], axis=0)
+    log_mass = special.log_ndtr(b) + np.log(-np.expm1(special.log_ndtr(a) - special.log_ndtr(b)))
+    at_a, at_b = np.exp(_NORMAL.logpdf(np.array([a, b])) - log_mass)
+    mean, square = at_a - at_b, 1 + a * at_a - b * at_b
+    exact = [sign * mean, (square - mean**2).clip(0, 1), log_mass + square / 2 - _NORMAL.logpdf(np.zeros(1))]
+    flat = (width < _NARROW) | (b < -1 / _NARROW)
+    return np.where(flat, [(low + high) / 2, np.minimum(width**2 / 12, 1), np.log(width)], exact)

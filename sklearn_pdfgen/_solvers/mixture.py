@@ -1,21 +1,39 @@
-"""Expectation-maximisation for a mixture of correlated neurons on normal scores."""
+"""Expectation-maximisation for a mixture of correlated Student neurons on normal scores.
 
-from dataclasses import dataclass
+Neuron k claims a share r of each row, which pulls on it with r u; the firmness u = (v + D) / (v + q) is
+small at a large squared distance q, for v degrees of freedom. With the scatter S_k of these pulls about
+their mean, and the count n_k, the neuron's covariance is the posterior one under an inverse-Wishart prior,
+
+    C_k = (S_k + s P) / (n_k + s),
+
+where P is pooled over all neurons, and is itself drawn towards its diagonal by a `ridge` of a few rows.
+
+Each row is judged by the neurons as they would be without it. Removing it changes C_k by rank one, so its
+distance and the determinant follow from q alone (Sherman and Morrison). A row then cannot vouch for a
+neuron that it holds up itself, which keeps neurons from collapsing, and the loss is a leave-one-out
+estimate by which sizes can be compared.
+
+Scores hidden by a point mass are integrated out, and a rounded one is spread over its cell.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from .._distribution.joint_features import SMOOTH
-from .._distribution.joint_neurons import Gap, Offsets, find_gaps, offsets, whiteners
+from .._distribution.joint_neurons import Gap, Offsets, blocks, find_gaps, offsets, whiteners
 from .._typing import Array
-import os, json
-J = dict(loo=1, nu=1.0, nu0=2.0, own=0.0, it=25, ladder=8)
-J.update(json.loads(os.environ.get("J", "{}")))
 
+DEGREES = np.array([3.0, 4.5, 7.0, 10.0, 15.0, 25.0, 50.0, 1000.0])  # The last stands for a normal.
+_FIRST_DEGREES = 4  # An index: tails this heavy keep stray rows from steering the first steps.
+_DEGREES_ROWS, _DEGREES_PERIOD = 1000, 3  # One shared number needs few rows, and only every few steps.
 _FLOOR = 1e-10  # The least variance of a score in any direction: copied columns have none of their own.
-_DEGREES = np.array([3.0, 4.5, 7.0, 10.0, 15.0, 25.0, 50.0, 1000.0])
+_LEFT = 1e-6  # The least share of a neuron that remains without one row.
+_IDLE = 0.5  # Rows added to each neuron's count, so that no weight is zero.
 
 
 @dataclass(frozen=True)
@@ -24,128 +42,208 @@ class Cloud:
 
     scores: Array  # (D, N), for the features that have a continuous part
     blur: Array  # (D, N): the variance of each score within its rounding cell
-    hidden: Array  # (D, N): the states of those features
-    marks: Array  # (M, N): for each state of each feature with point masses, whether the row is in it
+    states: Array  # (D, N): which point mass hides a score, or SMOOTH
+    marks: Array  # (F, N): the states of all features that have several, numbered in one sequence
     weights: Array  # (N,), in independent observations
-    own: Array  # (N,): the share of that weight which leaves with one observation
+    own: Array  # (N,): the share of that weight which is one observation
+    frequencies: Array  # (M,): the share of all rows that has each mark
 
     def take(self, rows: Array | slice) -> "Cloud":
-        return Cloud(*(np.ascontiguousarray(getattr(self, name)[..., rows]) for name in self.__annotations__))
+        columns = [np.ascontiguousarray(getattr(self, field.name)[..., rows]) for field in fields(self)[:-1]]
+        return Cloud(*columns, self.frequencies)  # type: ignore[call-arg]
 
     @cached_property
     def gaps(self) -> list[Gap]:
-        return find_gaps(self.hidden)
+        return find_gaps(self.states)
 
     @cached_property
-    def dimensions(self) -> Array | int:
-        return (self.hidden == SMOOTH).sum(axis=0) if self.gaps else len(self.scores)
+    def dimensions(self) -> Array:
+        """How many scores each row shows; one number if all show all."""
+        return (self.states == SMOOTH).sum(axis=0) if self.gaps else np.array([len(self.scores)])
 
     @cached_property
     def rounded(self) -> bool:
         return bool(self.blur.any())
 
+    @cached_property
+    def indicators(self) -> sparse.csr_array:
+        """Which rows have each mark."""
+        places = self.marks.ravel(), np.indices(self.marks.shape)[1].ravel()
+        return sparse.csr_array(
+            (np.ones(self.marks.size), places), (len(self.frequencies), len(self.weights))
+        )
+
 
 class Mixture(NamedTuple):
-    counts: Array  # (K,)
-    pulls: Array  # (K,)
+    counts: Array  # (K,): the rows that each neuron claims
+    pulls: Array  # (K,): the same, times their firmness
+    marks: Array  # (K, M): those with each mark
+    blur: Array  # (K, D): their mean blur
     means: Array
     covariances: Array
-    marks: Array  # (K, M)
+    strength: float  # Of the prior, in rows
+    leverage: float  # How often a row counts in its neuron's covariance: once, and again through the prior
     degrees: float
-    strength: float
-    leak: float
+
+    @property
+    def weights(self) -> Array:
+        return (self.counts + _IDLE) / (self.counts + _IDLE).sum()
+
+    def shares(self, frequencies: Array) -> Array:
+        """Each neuron's probability of each mark, under a prior of one average row."""
+        return (self.marks + frequencies) / (self.counts[:, None] + 1)
 
 
 class Solved(NamedTuple):
     mixture: Mixture
     claims: Array  # (K, N)
-    held_out: Array  # (N,)
-    curve: list[float]
+    held_out: Array  # (N,): each row's log-density under the mixture without it
+    curve: list[float]  # Minus their weighted sum, after each iteration
     converged: bool
 
 
-def _log_student(distances: Array, dimensions: Array | int, degrees: float) -> Array:
-    half = (degrees + np.arange(np.max(dimensions) + 1)) / 2
-    constants = special.gammaln(half) - special.gammaln(degrees / 2) - (half - degrees / 2) * np.log(np.pi * degrees)
-    return constants[dimensions] - half[dimensions] * np.log(1 + distances / degrees)
-
-
-def _normalise(logs: Array) -> tuple[Array, Array]:
-    top = logs.max(axis=0)
-    claims = np.exp(np.maximum(logs - top, -100.0))
-    total = claims.sum(axis=0)
-    return claims / total, np.log(total) + top
-
-
-def maximise(cloud: Cloud, seen: Offsets, means: Array, claims: Array, firmness: Array, degrees: float, ridge: float) -> Mixture:
-    counts, pulls = claims * cloud.weights, claims * firmness * cloud.weights
-    totals, pull = counts.sum(axis=1), pulls.sum(axis=1) + 1e-100
+def _sums(cloud: Cloud, seen: Offsets, claims: Array, firmness: Array) -> list[Array]:
+    """What some rows add to each neuron's count, pull, marks, blur, first moment and second moment."""
+    counts = claims * cloud.weights
+    pulls = counts * firmness
     weighted = seen.values * pulls[:, None]
-    shifts = weighted.sum(axis=2) / pull[:, None]
-    scatter = weighted @ seen.values.mT - pull[:, None, None] * shifts[:, :, None] * shifts[:, None]
-    for (rows, patterns, which), doubts in zip(cloud.gaps, seen.doubts, strict=False):
-        shares = np.array([np.bincount(which, c[rows], len(patterns)) for c in counts])
-        np.add.at(scatter, (slice(None), patterns[:, :, None], patterns[:, None]), doubts * shares[:, :, None, None])
-    D = len(cloud.scores)
-    identity = np.eye(D)
-    if cloud.rounded:
-        scatter += (pulls @ cloud.blur.T)[:, None] * identity
-    size = totals.sum()
+    second = weighted @ seen.values.mT
+    for (rows, patterns, which), doubts in zip(cloud.gaps, seen.doubts, strict=True):
+        shares = np.array([np.bincount(which, count[rows], len(patterns)) for count in counts])
+        places = slice(None), patterns[:, :, None], patterns[:, None]
+        np.add.at(second, places, doubts * shares[:, :, None, None])  # type: ignore[arg-type]
+    marks = (cloud.indicators @ counts.T).T if len(cloud.marks) else counts[:, :0]
+    first = (seen.values @ pulls[:, :, None])[:, :, 0]
+    return [counts.sum(axis=1), pulls.sum(axis=1), marks, pulls @ cloud.blur.T, first, second]
+
+
+def _strength(dimensions: int, size: float) -> float:
+    """The prior's worth in rows. Neurons share more of their shape where there are few rows per feature."""
+    return 2 + dimensions * min(0.3 + 8 * dimensions / size, 2.0)
+
+
+def _maximise(sums: list[list[Array]], origins: Array, degrees: float, ridge: float) -> Mixture:
+    counts, pulls, marks, blur, first, second = map(sum, zip(*sums, strict=True))
+    identity, size = np.eye(origins.shape[1]), counts.sum()
+    shifts, strength = first / pulls[:, None], _strength(len(identity), size)
+    scatter = second - first[:, :, None] * shifts[:, None] + blur[:, None] * identity
     pooled = scatter.sum(axis=0)
-    pooled = (pooled + ridge * identity * (pooled + identity) / (size + 1)) / (size + ridge)
-    strength = J["nu"] * D + J["nu0"]
-    covariances = (scatter + strength * pooled) / (totals + strength)[:, None, None] + _FLOOR * identity
-    return Mixture(totals, pull, means + shifts, covariances, counts @ cloud.marks.T, degrees, strength, 1 + strength / (size + ridge))
+    # Scores have about unit variance, which one more row stands for where the data show none.
+    pooled = (pooled + ridge * identity * (pooled + 1) / (size + 1)) / (size + ridge)
+    covariances = (scatter + strength * pooled) / (counts + strength)[:, None, None]
+    covariances += _FLOOR * identity * np.maximum(covariances, 1)
+    leverage = 1 + strength / (size + ridge)
+    return Mixture(
+        counts,
+        pulls,
+        marks,
+        blur / pulls[:, None],
+        origins + shifts,
+        covariances,
+        strength,
+        leverage,
+        degrees,
+    )
 
 
-def expect(cloud: Cloud, mixture: Mixture, claims: Array | None = None, firmness: Array | None = None):
-    whitening = whiteners(mixture.covariances)
-    seen = offsets(cloud.scores, cloud.gaps, mixture.means, whitening)
-    distances, counts, logs = seen.distances, mixture.counts[:, None], -seen.log_volumes
-    gone = 0.0
-    if claims is not None:
-        gone = claims * (cloud.weights * cloud.own)
-        pull, total = gone * firmness, counts + mixture.strength
-        lever = mixture.pulls[:, None] / np.maximum(mixture.pulls[:, None] - pull, 1e-3 * mixture.pulls[:, None])
-        left = np.maximum(1 - pull * lever * distances * (mixture.leak / total), 1e-6)
-        shrink = np.maximum(1 - gone * (mixture.leak / total), 1e-6)
-        distances = distances * lever**2 * shrink / left
-        logs = logs + (cloud.dimensions * np.log(shrink) - np.log(left)) / 2
+def _judge(
+    cloud: Cloud, mixture: Mixture, whitening: Array, claims: Array, firmness: Array
+) -> tuple[Offsets, Array, Array]:
+    """Offsets; and, without each row's claims, its distances and all other terms of its log-density."""
+    seen, counts = offsets(cloud.scores, cloud.gaps, mixture.means, whitening), mixture.counts[:, None]
+    gone = claims * (cloud.weights * cloud.own)
+    share, kept = gone * (mixture.leverage / (counts + mixture.strength)), np.maximum(counts - gone, 0)
+    lever = 1 / np.maximum(1 - gone * firmness / mixture.pulls[:, None], _LEFT)
+    stretched = lever * seen.distances
+    left, shrink = np.maximum(1 - share * firmness * stretched, _LEFT), np.maximum(1 - share, _LEFT)
+    distances = stretched * lever * shrink / left
+    weights = (kept + _IDLE) / (kept + _IDLE).sum(axis=0)
+    logs = (cloud.dimensions * np.log(shrink) + np.log(weights**2 / left)) / 2 - seen.log_volumes
     if cloud.rounded:
-        distances = distances + (whitening**2).sum(axis=1) @ cloud.blur
-    counts = np.maximum(counts - gone, 0)
-    logs = logs + np.log((counts + 0.5) / (counts + 0.5).sum(axis=0))
-    for mark, count in zip(cloud.marks, mixture.marks.T, strict=True):
-        rows = np.flatnonzero(mark)
-        less = gone if claims is None else gone[:, rows]
-        logs = logs + np.zeros_like(distances)
-        prior = count.sum() / mixture.counts.sum()
-        logs[:, rows] += np.log((np.maximum(count[:, None] - less, 0) + prior) / (mixture.counts[:, None] - less + 1))
+        distances += (whitening**2).sum(axis=1) @ cloud.blur
+    for marks in cloud.marks:
+        logs += np.log(
+            (np.maximum(mixture.marks[:, marks] - gone, 0) + cloud.frequencies[marks]) / (kept + 1)
+        )
     return seen, distances, logs
 
 
-def solve(cloud: Cloud, claims: Array, ridge: float, max_iter: int, tol: float, degrees: float = 15.0) -> Solved:
-    D, K = len(cloud.scores), len(claims)
-    means = np.zeros((K, D))
-    seen = offsets(cloud.scores, cloud.gaps, means, np.tile(np.eye(D), (K, 1, 1)))
-    firmness, curve, converged = np.ones_like(claims), [], False
-    while len(curve) < max_iter and not converged:
-        mixture = maximise(cloud, seen, means, claims, firmness, degrees, ridge)
-        means = mixture.means
-        seen, distances, logs = expect(cloud, mixture, *((claims, firmness) if J["loo"] else ()))
-        if len(curve) % 4 == 2:
-            some = slice(None, None, len(cloud.weights) // 1000 + 1)
-            dims = cloud.dimensions if np.isscalar(cloud.dimensions) else cloud.dimensions[some]
-            l = np.broadcast_to(logs, distances.shape)[:, some]
-            i = int(np.argmin(abs(_DEGREES - degrees)))
-            options = _DEGREES[max(i - 1, 0) : i + 2]
-            degrees = options[np.argmax([_normalise(l + _log_student(distances[:, some], dims, v))[1] @ cloud.weights[some] for v in options])]
-        last = claims, firmness
-        claims, held_out = _normalise(logs + _log_student(distances, cloud.dimensions, degrees))
-        firmness = (degrees + cloud.dimensions) / (degrees + distances)
-        curve.append(-float(held_out @ cloud.weights))
-        converged = len(curve) > 3 and abs(curve[-2] - curve[-1]) < tol
-    if not J["loo"]:
-        _, distances, logs = expect(cloud, mixture, *last)
-        held_out = _normalise(logs + _log_student(distances, cloud.dimensions, degrees))[1]
-    return Solved(mixture._replace(degrees=degrees), claims, held_out, curve, converged)
+def _expect(distances: Array, logs: Array, dimensions: Array, degrees: float) -> tuple[Array, Array, Array]:
+    """The claims, the firmness, and the log-density of each row."""
+    half, spread = (degrees + dimensions) / 2, 1 + distances / degrees
+    logs = logs - half * np.log(spread)
+    top = logs.max(axis=0)
+    claims = np.exp(np.maximum(logs - top, -100.0))
+    total = claims.sum(axis=0)
+    constant = special.gammaln(half) - special.gammaln(degrees / 2) - dimensions / 2 * np.log(np.pi * degrees)
+    return claims / total, (2 * half / degrees) / spread, np.log(total) + top + constant
+
+
+def _better_degrees(cloud: Cloud, judged: list[tuple[Array, Array]], degrees: float) -> float:
+    """The likeliest of the present degrees of freedom and those beside them."""
+    some, place = (
+        slice(None, None, len(cloud.weights) // _DEGREES_ROWS + 1),
+        int(DEGREES.searchsorted(degrees)),
+    )
+    distances, logs = (np.hstack(parts)[:, some].copy() for parts in zip(*judged, strict=True))
+    return max(
+        DEGREES[max(place - 1, 0) : place + 2].tolist(),
+        key=lambda v: _expect(distances, logs, cloud.dimensions[some], v)[2] @ cloud.weights[some],
+    )
+
+
+def _iterate(cloud: Cloud, start: Array | Mixture, ridge: float) -> Iterator[tuple[Mixture, Array, Array]]:
+    """Each step's mixture, claims and held-out log-densities. Rows go in blocks, to bound the memory."""
+    size = len(start.counts if isinstance(start, Mixture) else start)
+    slices = list(blocks(len(cloud.weights), size * (len(cloud.scores) + 4), least=256))
+    parts, sums = [cloud.take(rows) for rows in slices], []
+    claims, firmness = np.zeros((size, len(cloud.weights))), np.ones((size, len(cloud.weights)))
+    if isinstance(start, Mixture):
+        means, degrees, whitening = start.means, start.degrees, whiteners(start.covariances)
+    else:
+        claims, degrees = start.copy(), float(DEGREES[_FIRST_DEGREES])
+        means = (claims * cloud.weights) @ cloud.scores.T / (claims @ cloud.weights)[:, None]
+        whitening = np.tile(np.eye(len(cloud.scores)), (size, 1, 1))
+    for rows, part in zip(slices, parts, strict=True):
+        if isinstance(start, Mixture):
+            seen, distances, logs = _judge(part, start, whitening, claims[:, rows], firmness[:, rows])
+            claims[:, rows], firmness[:, rows], _ = _expect(distances, logs, part.dimensions, degrees)
+        else:
+            seen = offsets(part.scores, part.gaps, means, whitening)
+        sums.append(_sums(part, seen, claims[:, rows], firmness[:, rows]))
+    for step in range(1, 2**62):
+        mixture = _maximise(sums, means, degrees, ridge)
+        means, whitening = mixture.means, whiteners(mixture.covariances)
+        sums, judged, claims, held_out = [], [], claims.copy(), np.empty(len(cloud.weights))
+        for rows, part in zip(slices, parts, strict=True):
+            seen, distances, logs = _judge(part, mixture, whitening, claims[:, rows], firmness[:, rows])
+            claims[:, rows], firmness[:, rows], held_out[rows] = _expect(
+                distances, logs, part.dimensions, degrees
+            )
+            sums = [
+                [*map(sum, zip(*sums, _sums(part, seen, claims[:, rows], firmness[:, rows]), strict=True))]
+            ]
+            judged.append((distances, logs))
+        yield mixture, claims, held_out
+        if step % _DEGREES_PERIOD == 1:
+            degrees = _better_degrees(cloud, judged, degrees)
+
+
+def solve_mixture(cloud: Cloud, start: Array | Mixture, ridge: float, max_iter: int, tol: float) -> Solved:
+    """Iterate from claims, or from a mixture, until the steps gain less than `tol` nats each.
+
+    A step need not lower a leave-one-out loss, so the best one is kept. Call with NumPy's warnings off.
+    """
+    curve: list[float] = []
+    for state in _iterate(cloud, start, ridge):
+        loss = -float(state[2] @ cloud.weights)
+        if not curve or loss < curve[-1]:
+            best = state
+        curve.append(min([loss, *curve[-1:]]))
+        # A whole period, because the gain from other degrees of freedom comes once in each.
+        converged = (
+            len(curve) > _DEGREES_PERIOD and curve[-_DEGREES_PERIOD - 1] - curve[-1] < _DEGREES_PERIOD * tol
+        )
+        if converged or len(curve) >= max_iter:
+            break
+    return Solved(*best, curve, converged)
