@@ -10,6 +10,8 @@ from .._observations.compression import compress
 from .._observations.rows import Rows, cut, merge, narrow, running
 from .._typing import Array
 
+Limits = tuple[Array, Array]  # Values in order, and the chance of each
+
 _NO_MASS = 1e-12  # What rounding leaves of a share of zero.
 _TURNBULL_ROUNDS = 500  # Overlapping intervals share out their counts slowly.
 
@@ -57,6 +59,30 @@ def product_limit(events: Array, counts: Array, others: Array, other_counts: Arr
     outlasting = running(other_counts[order][::-1])[::-1][np.searchsorted(others[order], events)]
     hazard = counts / (np.cumsum(counts[::-1])[::-1] + outlasting)
     return np.append(1.0, np.cumprod(1 - hazard)) * np.append(hazard, 1.0)
+
+
+def censoring_limits(rows: Rows) -> tuple[Limits | None, Limits | None]:
+    """The limits above which values are censored, and the negatives of those below which they are."""
+    return _limits(rows.lower, rows.upper, rows.counts), _limits(-rows.upper, -rows.lower, rows.counts)
+
+
+def chance_in_sight(rows: Rows, x: Array) -> Array:
+    """The chance that a value at each x would not have been censored."""
+    chance = np.ones(len(x))
+    for sign, limits in zip((1, -1), censoring_limits(rows), strict=True):
+        if limits is not None:
+            chance *= 1 - running(limits[1])[np.searchsorted(limits[0], sign * x)]
+    return chance.clip(0)
+
+
+def _limits(lower: Array, upper: Array, counts: Array) -> Limits | None:
+    """Where observation ends, and how often: Kaplan-Meier with censored and other rows changing roles."""
+    ended = np.isinf(upper) & np.isfinite(lower)
+    if not ended.any():
+        return None
+    limits, which = np.unique(lower[ended], return_inverse=True)
+    shares = product_limit(limits, np.bincount(which, counts[ended]), upper[~ended], counts[~ended])
+    return np.append(limits, np.inf), shares
 
 
 def _places(rows: Rows) -> tuple[Array, Array, Array]:

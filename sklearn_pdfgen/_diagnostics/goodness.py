@@ -2,7 +2,8 @@
 
 Let u be the model's CDF and G(u) the empirical one. The statistics measure G(u) - u over the range that the
 data show. G is level between observations, and climbs evenly across a rounding cell, a bin or a point mass.
-For exact and distinct values this gives the textbook statistics.
+For exact and distinct values this gives the textbook statistics. Where rows are censored, G is noisier, so
+the squared gap is weighted by the chance of a value being seen there.
 """
 
 from functools import partial
@@ -16,7 +17,7 @@ from .._estimators.parameters import check_number, check_option
 from .._observations.intervals import Intervals
 from .._typing import Array, Seed
 from .bootstrap import MAX_RESAMPLES, Bootstrap
-from .empirical import Empirical
+from .empirical import Empirical, chance_in_sight
 from .imitation import Grid
 
 _EDGE = 1e-15  # A value that the model rules out counts as this unlikely, which keeps the statistic finite.
@@ -94,25 +95,27 @@ def goodness_of_fit(
 
 @np.errstate(all="ignore")
 def _distance(distribution: Distribution, data: Intervals, statistic: str, size: float, grid: Grid) -> float:
-    u, g = _probability_plot(distribution, data, grid)
-    if statistic == "ks":
-        return float(np.abs(g - u).max())
+    u, g, seen = _probability_plot(distribution, data, grid)
     gap, start, width = g - u, u[:-1], np.diff(u)
+    if statistic == "ks":
+        return float(np.max(np.sqrt(seen) * np.maximum(np.abs(gap[:-1]), np.abs(gap[1:]))))
     if statistic == "cvm":
-        return float(size * width @ (gap[:-1] ** 2 + gap[:-1] * gap[1:] + gap[1:] ** 2) / 3)
+        return float(size * (seen * width) @ (gap[:-1] ** 2 + gap[:-1] * gap[1:] + gap[1:] ** 2) / 3)
     # Level stretches have a closed form, which an outlier's logarithm needs; climbs have quadrature.
     level = g[:-1] ** 2 * np.diff(np.log(u)) - (1 - g[:-1]) ** 2 * np.diff(np.log1p(-u)) - width
     climbs = np.flatnonzero((np.diff(g) > 0) & (width > 0))
     along = (1 + _NODES[:, None]) / 2
     nodes, misses = start[climbs] + along * width[climbs], gap[climbs] + along * np.diff(gap)[climbs]
     level[climbs] = _WEIGHTS / 2 @ (misses**2 / (nodes * (1 - nodes))) * width[climbs]
-    return float(size * level.sum())
+    return float(size * seen @ level)
 
 
-def _probability_plot(distribution: Distribution, data: Intervals, grid: Grid) -> tuple[Array, Array]:
-    """The corners of G(u)."""
-    empirical = Empirical.of(grid.snap(data._rows))
+def _probability_plot(distribution: Distribution, data: Intervals, grid: Grid) -> tuple[Array, ...]:
+    """The corners of G(u), and the weight of each stretch between them."""
+    rows = grid.snap(data._rows)
+    empirical = Empirical.of(rows)
     x, g = empirical.corners()
+    seen = chance_in_sight(rows, x[:-1] / 2 + x[1:] / 2)
     half = np.where(empirical.lower == empirical.upper, grid.step / 2, 0.0)
     x[0::2] -= half
     x[1::2] += half
@@ -123,4 +126,4 @@ def _probability_plot(distribution: Distribution, data: Intervals, grid: Grid) -
     )
     on_mass = on_mass[(on_mass > 0) & (on_mass < len(half) - 1)]
     x[2 * on_mass] = np.nextafter(x[2 * on_mass], -np.inf)
-    return np.maximum.accumulate(distribution.cdf(x)).clip(_EDGE, 1 - _EDGE), g
+    return np.maximum.accumulate(distribution.cdf(x)).clip(_EDGE, 1 - _EDGE), g, seen

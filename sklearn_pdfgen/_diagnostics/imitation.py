@@ -10,7 +10,7 @@ from .._observations.evidence import Bounds
 from .._observations.intervals import Intervals
 from .._observations.rows import Rows, merge, narrow, running
 from .._typing import Array
-from .empirical import product_limit
+from .empirical import censoring_limits
 
 MAX_DRAWS = 20_000_000  # In one resample, which then takes seconds and about a gigabyte.
 
@@ -88,8 +88,7 @@ class Listed:
                 f"The data stand for {self.size:,} values, and a resample may have {MAX_DRAWS:,}. Count them "
                 "into bins, and pass Intervals.from_histogram(counts, edges), which may have any total."
             )
-        self.above = _limits(rows.lower, rows.upper, rows.counts)
-        self.below = _limits(-rows.upper, -rows.lower, rows.counts)
+        self.above, self.below = censoring_limits(rows)
 
     def draw(self, rng: np.random.Generator) -> Intervals:
         x, weights = self._values(rng)
@@ -114,16 +113,6 @@ class Listed:
         chosen = rng.choice(len(counts), self.size, p=repeats / repeats.sum())
         levels = (running(counts)[chosen] + rng.random(self.size) * counts[chosen]) / counts.sum()
         return self.distribution.ppf(levels.clip(1e-300, 1 - 2.0**-53)), (squares / counts)[chosen]
-
-
-def _limits(lower: Array, upper: Array, counts: Array) -> tuple[Array, Array] | None:
-    """Where observation ends, and how often: Kaplan-Meier with censored and other rows changing roles."""
-    ended = np.isinf(upper) & np.isfinite(lower)
-    if not ended.any():
-        return None
-    limits, which = np.unique(lower[ended], return_inverse=True)
-    shares = product_limit(limits, np.bincount(which, counts[ended]), upper[~ended], counts[~ended])
-    return np.append(limits, np.inf), shares
 
 
 def is_histogram(rows: Rows) -> bool:

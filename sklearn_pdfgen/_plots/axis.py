@@ -35,6 +35,12 @@ class Axis:
             return t
         return np.exp(t) if self.scale == "log" else np.sinh(t) * self.width
 
+    def stretch(self, x: Array) -> Array:
+        """The length in x of a drawn unit."""
+        if self.scale == "linear":
+            return np.ones_like(x)
+        return x if self.scale == "log" else np.hypot(x, self.width)
+
     def spaced(self, count: int) -> Array:
         """Points that look evenly spaced, from end to end."""
         start, stop = self.forward(np.array([self.low, self.high]))

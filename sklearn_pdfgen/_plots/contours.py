@@ -1,6 +1,7 @@
 """Everything that a plot of two features shows, as arrays. Nothing here draws."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,12 +46,17 @@ def contour_scene(joint: Any, X: Array | None, weights: Array | None, scale: str
         shown = np.quantile(column, [0.002, 0.998])
         if X is not None:
             shown = np.r_[shown, X[:, k].min(), X[:, k].max()]
-        axis = choose_axis(lambda p, column=column: np.quantile(column, p), shown, scale, crop=True)  # type: ignore[misc]
+        axis = choose_axis(partial(np.quantile, column), shown, scale, crop=True)
         grid = np.union1d(axis.spaced(_SIDE), np.quantile(column, np.linspace(0.01, 0.99, _SIDE // 2)))
         axes.append(axis)
         grids.append(grid[axis.holds(grid) & ~np.isin(grid, masses[k])])
-    density = joint.pdf(np.column_stack([mesh.ravel() for mesh in np.meshgrid(*grids)]))
-    levels, first = np.unique(np.quantile(joint.pdf(smooth), 1 - _SHARES), return_index=True)
+
+    def per_drawn_area(rows: Array) -> Array:
+        """On a bent axis, this puts the innermost contour where the markers crowd."""
+        return joint.pdf(rows) * axes[0].stretch(rows[:, 0]) * axes[1].stretch(rows[:, 1])
+
+    density = per_drawn_area(np.column_stack([mesh.ravel() for mesh in np.meshgrid(*grids)]))
+    levels, first = np.unique(np.quantile(per_drawn_area(smooth), 1 - _SHARES), return_index=True)
     if X is not None and weights is not None:
         rows = np.flatnonzero(weights > 0)
         rows = rng.choice(rows, _MOST_POINTS, replace=False) if len(rows) > _MOST_POINTS else rows

@@ -216,8 +216,10 @@ class DistributionDisplay:
         self.point_masses_ = drawing.draw_masses(ax, scene, line.get_color())
         if self.band is not None:
             self.band_ = drawing.draw_band(ax, scene, self.kind, self.band, line.get_color())
+        if self.data_ is not None and self.data_.get_label() in labels:
+            self.data_.set_label("")  # Several fits over the same data list them once.
         for artist in (self.data_, line, self.band_, *self.components_, self.point_masses_):
-            if artist is not None and (artist is not self.data_ or artist.get_label() not in labels):
+            if artist is not None and artist.get_label():
                 handles.append(artist)
                 labels.append(artist.get_label())
         self.legend_ = drawing.draw_legend(ax, handles, labels)

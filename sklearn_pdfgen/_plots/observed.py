@@ -8,12 +8,13 @@ import numpy as np
 from .._diagnostics.empirical import Empirical
 from .._diagnostics.imitation import UNROUNDED, Grid, is_histogram
 from .._observations.intervals import Intervals
-from .._observations.samples import _kish
 from .._observations.rows import running
+from .._observations.samples import _kish
 from .._typing import Array
 from .axis import Axis
 
 _MOST_BINS = 100  # More are too thin to see.
+_NOISY_BINS = 15  # Between close rows of a noisy table, the slope is mostly noise.
 _MOST_POINTS = 2000  # Of a line or a cloud; the tails keep all of theirs.
 
 
@@ -64,7 +65,8 @@ class Observed:
         if isinstance(bins, np.ndarray):
             edges = bins
         elif bins is None and self.edges is not None:
-            edges = self.edges[np.unique(np.linspace(0, len(self.edges) - 1, 2 * _MOST_BINS).astype(int))]
+            most = _NOISY_BINS if (np.diff(self.cdf) < 0).any() else 2 * _MOST_BINS
+            edges = self.edges[np.unique(np.linspace(0, len(self.edges) - 1, most + 1).astype(int))]
         else:
             edges = self._edges(axis, bins)
         # A bar holds its right edge, and the first bar its left one too.

@@ -100,9 +100,9 @@ def pdf_scene(
     if observed is not None and points is None:
         edges, heights = observed.without(values, shares).histogram(axis, bins)
         data = (edges, heights) if len(heights) else None
-        hidden = float(
-            np.ptp(observed.cdf) - np.ptp(np.interp([axis.low, axis.high], observed.x, observed.cdf))
-        )
+        if observed.size:
+            shown = np.interp([axis.low, axis.high], observed.x, observed.cdf)
+            hidden = float(np.ptp(observed.cdf) - np.ptp(shown))
     heights = np.empty(0) if data is None else data[1]
     even = np.interp(axis.spaced(_POINTS), x, y)
     top = max(heights.max(initial=0), min(y.max(), 2 * np.quantile(even, 1 - _POLE_SHARE) or np.inf)) or 1.0

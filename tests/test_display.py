@@ -1,0 +1,272 @@
+"""`DistributionDisplay`: what its artists hold, against NumPy and scipy."""
+
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+
+from sklearn_pdfgen import DistributionDisplay, Intervals, MixtureCDFRegressor, confidence_band
+
+KINDS = ("pdf", "cdf", "sf", "qq")
+RNG = np.random.default_rng(0)
+X = np.r_[RNG.normal(0, 1, 300), RNG.normal(6, 0.5, 200)][:, None]
+PAIRS = pd.DataFrame(RNG.multivariate_normal([0, 5], [[1, 0.8], [0.8, 1]], 1000), columns=["a", "b"])
+
+
+def show(model, *data, **options):
+    return DistributionDisplay.from_estimator(model, *data, **{"ax": Figure().subplots(), **options})
+
+
+def fit(x, family=None, **data):
+    return (MixtureCDFRegressor(family, 1) if family else MixtureCDFRegressor()).fit(x, **data)
+
+
+def area(display):
+    heights, edges, _ = display.data_.get_data()
+    return heights @ np.diff(edges)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return MixtureCDFRegressor("normal", 2).fit(X)
+
+
+@pytest.fixture(scope="module")
+def joint():
+    return MixtureCDFRegressor(random_state=0).fit(PAIRS)
+
+
+@pytest.mark.parametrize("kind", ["pdf", "cdf", "sf"])
+@pytest.mark.parametrize("data", [(), (X,)])
+def test_line_is_the_fit(model, kind, data):
+    display = show(model, *data, kind=kind, color="red")
+    x, y = display.line_.get_data()
+    assert_allclose(y, getattr(model.distribution_, kind)(x))
+    assert x[0] < -2 and x[-1] > 7
+    assert display.line_.get_color() == "red"
+    assert (display.data_ is None) == (not data)
+    assert display.ax_.get_xscale() == "linear"
+    assert display.ax_.get_yscale() == ("log" if kind == "sf" else "linear")
+
+
+def test_histogram_and_components(model):
+    weights = np.random.default_rng(0).random(len(X))
+    display = show(model, X, sample_weight=weights)
+    heights, edges, _ = display.data_.get_data()
+    assert_allclose(heights, np.histogram(X[:, 0], edges, weights=weights, density=True)[0], atol=1e-12)
+    assert_allclose(sum(line.get_ydata() for line in display.components_), display.line_.get_ydata())
+    assert [line.get_label() for line in display.components_] == ["normal, 60%", "normal, 40%"]
+    assert show(model, components=False).components_ == []
+    assert_array_equal(show(model, X, bins=[-4, 3, 9]).data_.get_data().edges, [-4, 3, 9])
+
+
+def test_qq_points(model):
+    fitted, seen = show(model, X, kind="qq").data_.get_data()
+    assert_allclose(seen, np.sort(X[:, 0]))
+    assert_allclose(model.distribution_.cdf(fitted), (np.arange(len(X)) + 0.5) / len(X))
+
+
+def test_bars_hold_whole_rounding_cells():
+    x = np.round(np.random.default_rng(0).normal(20, 2, (5000, 1)))
+    display = show(fit(x, "normal"), x)
+    assert_allclose(display.data_.get_data().edges % 1, 0.5)
+    assert area(display) == pytest.approx(1, abs=1e-3)
+
+
+def test_point_mass_is_a_stem_and_no_bar():
+    x = np.r_[np.zeros(400), np.random.default_rng(0).gamma(3, size=600)][:, None]
+    display = show(fit(x, "gamma"), x)
+    assert [segment[0, 0] for segment in display.point_masses_.get_segments()] == [0]
+    assert [text.get_text() for text in display.ax_.texts] == ["40% at 0"]
+    assert area(display) == pytest.approx(0.6, abs=2e-3)
+    assert display.line_.get_ydata().max() < 0.2
+
+
+def test_censored_data_are_drawn_as_kaplan_meier():
+    life, end = np.random.default_rng(0).exponential(size=(2, 200))
+    x, hidden = np.minimum(life, end), life > end
+    model = fit(x[:, None], "weibull", censored=hidden)
+    at = np.linspace(0.1, 1.5, 30)
+    drawn = np.interp(at, *show(model, x, censored=hidden, kind="sf").data_.get_data())
+    assert_allclose(drawn, stats.ecdf(stats.CensoredData.right_censored(x, hidden)).sf.evaluate(at))
+    with pytest.raises(ValueError, match="pass censored"):
+        show(model, x)
+
+
+def test_tables_and_histograms():
+    x = np.linspace(-3, 3, 25)[:, None]
+    y = stats.norm.cdf(x[:, 0])
+    table = fit(x, "normal", y=y)
+    assert_allclose(show(table, x[::-1], y[::-1], kind="cdf").data_.get_data(), [x[:, 0], y])
+    assert_allclose(*show(table, x, y, kind="qq").data_.get_data(), atol=1e-6)
+    with pytest.raises(ValueError, match="pass its y"):
+        show(table, x)
+    y = stats.norm.pdf(x[:, 0])
+    densities = MixtureCDFRegressor("normal", 1, target="pdf").fit(x, 50 * y)
+    assert_allclose(show(densities, x, 50 * y).data_.get_ydata(), y, rtol=1e-4)
+    bins = Intervals.from_histogram([10, 50, 30, 10], [0, 1, 3, 6, np.inf])
+    heights, edges, _ = show(fit(bins, "gamma"), bins).data_.get_data()
+    assert_allclose(edges, [0, 1, 3, 6])
+    assert_allclose(heights, [0.1, 0.25, 0.1])
+
+
+@pytest.mark.parametrize(
+    ("truth", "family", "scale"),
+    [
+        (stats.lognorm(2), "lognormal", "log"),
+        (stats.cauchy(), "student", "asinh"),
+        (stats.cauchy(1e6), "student", "linear"),
+    ],
+)
+def test_heavy_tails_leave_the_bulk_visible(truth, family, scale):
+    x = truth.rvs((3000, 1), random_state=0)
+    ax = show(fit(x, family), x).ax_
+    low, first, third, high = ax.xaxis.get_transform().transform(
+        np.sort([*ax.get_xlim(), *truth.ppf([0.25, 0.75])])
+    )
+    assert ax.get_xscale() == scale
+    assert (third - first) / (high - low) > 0.03
+
+
+def test_a_stray_row_is_left_off_and_said_to_be(model):
+    display = show(model, np.r_[X[:, 0], 1e6])
+    assert display.ax_.get_xlim()[1] < 20
+    assert display.data_.get_label() == "data, 0.2% off the axis"
+
+
+def test_large_data_are_thinned_but_keep_their_extremes(model):
+    x = model.sample(100_000, random_state=0)
+    for kind, column in (("sf", 0), ("qq", 1)):
+        drawn = show(model, x, kind=kind).data_.get_data()[column]
+        assert len(drawn) < 5000
+        assert (drawn.min(), drawn.max()) == (x.min(), x.max())
+
+
+AWKWARD = {
+    "constant": np.full(20, 3.7),
+    "two values": np.r_[np.zeros(30), np.ones(20)],
+    "three rows": np.array([1.0, 2.5, 2.9]),
+    "pole": np.random.default_rng(0).gamma(0.1, size=200),
+    "tiny": X[:, 0] * 1e-200,
+    "negative": -np.exp(X[:, 0]),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("case", AWKWARD)
+def test_awkward_data_stay_in_view(case):
+    x = AWKWARD[case][:, None]
+    model, figure = fit(x), Figure()
+    for kind, ax in zip(KINDS, figure.subplots(4), strict=True):
+        display = show(model, x, kind=kind, ax=ax)
+        assert ax.get_xlim()[0] < np.median(x) < ax.get_xlim()[1]
+        assert np.isfinite(display.line_.get_xydata()).all()
+
+
+@pytest.mark.parametrize(
+    ("kind", "method"), [("pdf", "pdf"), ("cdf", "cdf"), ("sf", "cdf"), ("cdf", "ppf"), ("qq", "ppf")]
+)
+def test_band(kind, method):
+    model = fit(X, "normal")
+    band = confidence_band(model, X, [0.8, 0.2, 0.5], method=method, n_resamples=19, random_state=0)
+    corners = show(model, X, kind=kind, band=band).band_.get_paths()[0].vertices
+    limits = corners[:, 0 if (kind, method) == ("cdf", "ppf") else 1]
+    assert_allclose(np.unique(1 - limits if kind == "sf" else limits), np.sort([*band.low, *band.high]))
+    with pytest.raises(ValueError, match="draws a band of"):
+        show(model, X, kind="qq" if method == "pdf" else "pdf", band=band)
+
+
+def test_user_text_is_plain():
+    name = r"cost in $ \frac and $_"
+    frame = pd.DataFrame({name: X[:, 0]})
+    display = show(fit(frame, "normal"), frame, name="_" + name)
+    display.figure_.savefig(io.BytesIO())  # As mathtext, this would not parse.
+    assert display.ax_.get_xlabel() == name
+    assert "_" + name in [text.get_text() for text in display.legend_.get_texts()]
+
+
+def test_overlay_and_redraw(model):
+    first = show(model, X, kind="cdf", name="two")
+    for name in ("normal", "logistic"):
+        last = show(fit(X, name).distribution_, X, kind="cdf", name=name, ax=first.ax_)
+    assert sorted(text.get_text() for text in last.legend_.get_texts()) == [
+        "data",
+        "logistic",
+        "normal",
+        "two",
+    ]
+    line, ax = first.line_, Figure().subplots()
+    assert first.plot(ax).ax_ is ax
+    assert_array_equal(first.line_.get_xydata(), line.get_xydata())
+
+
+def test_contours_enclose_their_share(joint):
+    display = show(joint, PAIRS)
+    shares = np.array([0.99, 0.9, 0.75, 0.5, 0.25])
+    # A normal's contour around a share p is at 1 - p times its peak.
+    assert_allclose(display.contour_.levels, (1 - shares) / (2 * np.pi * 0.6), rtol=0.2)
+    inside = [path.contains_points(PAIRS.to_numpy()).mean() for path in display.contour_.get_paths()]
+    assert_allclose(inside, shares, atol=0.04)
+    assert (display.ax_.get_xlabel(), display.ax_.get_ylabel()) == ("a", "b")
+    assert_array_equal(show(joint, PAIRS, features=["b", 0]).data_.get_offsets(), PAIRS[["b", "a"]])
+    assert show(joint.distribution_, kind="contour").ax_.get_ylabel() == "b"
+
+
+def test_contours_on_log_axes_centre_on_the_markers():
+    skewed = np.exp(2 * PAIRS)
+    display = show(MixtureCDFRegressor(random_state=0).fit(skewed), skewed)
+    assert display.ax_.get_xscale() == display.ax_.get_yscale() == "log"
+    assert_allclose(np.log(display.contour_.get_paths()[-1].vertices).mean(axis=0), [0, 10], atol=0.4)
+
+
+def test_one_feature_of_several(joint):
+    display = show(joint, PAIRS, features="b", kind="cdf")
+    x, y = display.line_.get_data()
+    assert_allclose(y, stats.norm.cdf(x, 5), atol=0.04)
+    assert display.data_.get_xdata().max() == PAIRS["b"].max()
+    for options, message in (({"kind": "cdf"}, "one feature"), ({"features": "c"}, "features must")):
+        with pytest.raises(ValueError, match=message):
+            show(joint, PAIRS, **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"kind": "hist"}, "kind must be"),
+        ({"kind": "contour"}, "two features"),
+        ({"kind": "qq"}, "X is missing"),
+        ({"xscale": "logit"}, "xscale"),
+        ({"X": X, "bins": 0}, "bins"),
+        ({"X": X, "bins": [2, 1]}, "increasing"),
+        ({"X": np.c_[X, X]}, "2 features"),
+        ({"X": [1, np.nan]}, "NaN"),
+    ],
+)
+def test_refusals_draw_nothing(model, options, message):
+    ax = Figure().subplots()
+    with pytest.raises(ValueError, match=message):
+        show(model, ax=ax, **options)
+    assert not ax.has_data()
+
+
+def test_other_models_are_refused(model):
+    with pytest.raises(NotFittedError):
+        show(MixtureCDFRegressor())
+    with pytest.raises(TypeError, match=r"pipeline\[-1\]"):
+        show(make_pipeline(model))
+
+
+def test_matplotlib_is_optional(model, monkeypatch):
+    check = "import sys, sklearn_pdfgen; sys.exit('matplotlib' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
+    with pytest.raises(ImportError, match=r"sklearn-pdfgen\[plot\]"):
+        DistributionDisplay.from_estimator(model)
