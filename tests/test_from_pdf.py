@@ -92,6 +92,16 @@ def test_narrow_peak_on_a_floor(seed):
     assert np.abs(share * peak.cdf(x) + (1 - share) * x - SMALL).max() <= 1e-10
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_narrow_peak_anywhere_on_the_line(seed):
+    rng = np.random.default_rng(seed)
+    centre = rng.choice([-1, 1]) * 10 ** rng.uniform(-2, 5)
+    family = [stats.norm, stats.gumbel_r, stats.laplace, stats.cauchy][seed % 4]
+    truth = family(centre, abs(centre) * 10 ** rng.uniform(-4, -3))
+    x = truth.ppf(SMALL)
+    assert np.abs(from_pdf(truth.pdf, -INF, INF).cdf(x) - SMALL).max() <= 1e-10
+
+
 @pytest.mark.parametrize(
     "truth",
     [stats.norm(3, 2), stats.t(5), stats.t(30), stats.lognorm(2), stats.weibull_min(0.3), stats.pareto(4.5)],
@@ -114,6 +124,7 @@ def test_tails_and_moments(truth):
         (stats.t(30).pdf, -INF, 30),
         (stats.levy.pdf, 0, 1),
         (lambda x: x**-2, 1, 1),
+        (lambda x: 1e-260 / (1 + x * x), 0, 1),
         (lambda x: np.log(x) / x**2, 1, 1),
         (lambda x: 1 / (x**2 * np.log(x)), 2, 1),
         (lambda x: x**2 / (1 + x**4), 0, 1),
@@ -146,6 +157,7 @@ def test_points_find_what_the_survey_cannot():
         (lambda x: 1 - 2 * bell(0.6, 1e-5)(x), 0, 1, r"negative at x = 0\.(59|60)"),
         (lambda x: np.where(x > 3, np.nan, np.exp(-x)), 0, INF, r"NaN.*x = 3\.0"),
         (lambda x: 1, 0, INF, "diverges"),
+        (lambda x: 1e-300 / (1 + x * x), -INF, INF, "underflow"),
         (np.exp, 1, 0, "less than b"),
     ],
 )

@@ -52,6 +52,8 @@ CASES = {
     "far from zero": (lambda x: np.cos(x - 1e9), lambda x: np.sin(x - 1e9), 1e9, 1e9 + 10, 1e-10),
     "all mass beside a": (lambda x: np.exp(-x), lambda x: -np.exp(-x), 0, 1e12, 1e-10),
     "from infinity": (lambda x: np.exp(-x), lambda x: -np.exp(-x), INF, 0, 1e-10),
+    "nothing on one side": (stats.norm(500).pdf, stats.norm(500).cdf, -INF, INF, 1e-10),
+    "box on the whole line": (stats.uniform(4, 2).pdf, stats.uniform(4, 2).cdf, INF, -INF, 1e-10),
     "slow tail": (lambda x: x**-1.01, lambda x: -100 * x**-0.01, 1, INF, 1e-10),
     "signed tails": (lambda x: x / (1 + x * x) ** 2, lambda x: -0.5 / (1 + x * x), -INF, INF, 1e-10),
 }

@@ -119,16 +119,11 @@ def _first_panels(f: Integrand, breaks: Array, tails: dict[int, Tail]) -> Array:
     outer = []
     for side, tail in tails.items():
         anchor = breaks[::side][-1]
-        if tail.reach:
-            octaves = np.arange(np.log2(tail.reach / tail.bulk) + 4)
-            cuts.append(anchor + side * tail.reach / 2**octaves)
-        if tail.mass:
-            span = sorted([anchor + side * tail.reach, side * np.inf])
-            outer.append((*span, tail.error, anchor, tail.power, tail.light, tail.mass / NEURONS))
+        octaves = np.arange(np.log2(tail.reach / tail.bulk) + 4)
+        cuts.append(anchor + side * tail.reach / 2**octaves)
+        span = sorted([anchor + side * tail.reach, side * np.inf])
+        outer.append((*span, tail.error, anchor, tail.power, tail.light, tail.mass / NEURONS))
     edges = np.unique(np.concatenate(cuts))
-    if len(edges) == 1:
-        edges = np.append(edges, edges[0] + (1 + abs(edges[0])) * max(tails))
-        edges.sort()
     table = np.concatenate([_fit(f, edges[:-1], edges[1:], breaks), np.array(outer, _PANEL)])
     return table[table["left"].argsort()]
 

@@ -18,6 +18,7 @@ _INWARD = 2.0 ** -(np.arange(8, 400) / 4 + OFF_ROUND)  # Distances from a break,
 _FARTHEST = 1e100
 _SECOND_LOOK = 32  # How much denser the survey is made when it finds nothing.
 _ZOOMS, _MAX_SPIKES = 4, 500
+_UNDERFLOW = 1e-300
 _FADED = 1e-13  # A share of the mass that is lost in rounding.
 _LIGHT_END = 1e-40  # A light tail gets panels until this share is left: enough for any usual moment.
 
@@ -29,12 +30,12 @@ class Survey(NamedTuple):
 
 
 class Tail(NamedTuple):
-    """Where the panels stop on an infinite side, and the end neuron beyond, if `mass` is not zero."""
+    """Where the panels stop on an infinite side, and the end neuron beyond."""
 
     reach: float  # The distance from the outer break.
     bulk: float  # The same for the bulk of the mass on this side.
     mass: float = 0.0
-    power: float = 0.0
+    power: float = 1.0
     light: bool = False
     error: float = 0.0
 
@@ -97,6 +98,11 @@ def survey(f: Integrand, breaks: Array, low: float, high: float, is_density: boo
         if y.any():
             break
     x, y = _zoom(f, x, y, breaks)
+    # A tail must be followed for many powers of ten below the peak.
+    if 0 < np.abs(y).max() < _UNDERFLOW * (1e30 if np.isinf(high - low) else 1):
+        raise ValueError(
+            f"f is at most {np.abs(y).max():.1g}, and loses its digits to underflow. Scale it up."
+        )
     spacing = np.gradient(x)
     mass = np.where(np.isfinite(y), np.abs(y) * spacing, 0.0)
     keep, edges = np.ones(len(x), bool), np.unique(np.r_[low, breaks, high])
@@ -120,15 +126,17 @@ def read_tail(seen: Survey, anchor: float, side: int) -> Tail:
     distance, y = (side * (seen.x - anchor))[::side], seen.y[::side]
     distance, y = distance[distance > 0], y[distance > 0]
     # Subnormal values have lost their digits, or would on being normalised.
-    alive = np.flatnonzero(np.abs(y) > 1e-290 * max(1.0, np.abs(y).max() * 1e-10))
+    alive = np.flatnonzero(np.abs(y) > _UNDERFLOW * max(1.0, np.abs(y).max()))
     if not len(alive):
-        return Tail(0.0, 0.0)
+        return Tail(1 + abs(anchor), 1 + abs(anchor))
     beyond = distance[min(alive[-1] + 1, len(y) - 1)]
     distance, y = distance[alive], y[alive]
     # In terms of s = log(distance), the mass is the integral of exp(g), and a power tail is a straight line.
     s, g = np.log(distance), np.log(np.abs(y)) + np.log(distance)
     top = int(g.argmax())
-    if g[-1] - g[top] > np.log(1e-30) and beyond < 1e25 * max(1.0, abs(anchor)):
+    # Far out, or near underflow, it is the formula that gives out and not the function.
+    sound = beyond < 1e25 * max(1.0, abs(anchor)) and abs(y[-1]) > 1e10 * _UNDERFLOW
+    if sound and g[-1] - g[top] > np.log(1e-30):
         return Tail(beyond, distance[top])  # f drops to zero, so the range was wider than its support.
 
     envelope, step = np.maximum.accumulate(g[::-1])[::-1], (s[-1] - s[top]) / 8
@@ -145,7 +153,8 @@ def read_tail(seen: Survey, anchor: float, side: int) -> Tail:
     light = bool(power > 1.03 * earlier or step < 0.25)
     if light:
         # A tail that is slow to fall, such as a lognormal's, holds its high moments far out.
-        last = np.flatnonzero(g > g[top] + np.log(_LIGHT_END))[-1] if step < 1.5 else len(g) - 1
+        floor = g[top] + np.log(_LIGHT_END) if step < 1.5 else -np.inf
+        last = min(np.flatnonzero(g > floor)[-1] + 1, len(g) - 1)
         power = np.fmax(
             (g[last - 1] - g[last]) / (s[last] - s[last - 1]), (g[top] - g[last]) / (s[last] - s[top])
         )
