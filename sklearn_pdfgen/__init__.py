@@ -6,6 +6,7 @@ from ._diagnostics.goodness import goodness_of_fit
 from ._distribution import Distribution
 from ._distribution.joint import JointDistribution
 from ._estimators.mixture import MixtureCDFRegressor
+from ._estimators.transformer import CDFTransformer
 from ._integrals import IntegralRegressor, from_pdf, integrate
 from ._observations.intervals import Intervals, summarize
 from ._plots.display import DistributionDisplay
@@ -15,6 +16,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Activation",
+    "CDFTransformer",
     "Distribution",
     "DistributionDisplay",
     "ExtrapolationWarning",

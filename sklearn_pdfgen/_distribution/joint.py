@@ -1,6 +1,7 @@
 """The distribution of several features, as users hold it."""
 
 import warnings
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -27,6 +28,7 @@ _SWEEP = 2**16  # Rows at a time, which bounds the extra memory.
 _MARGIN = 0.25  # Of the data's range: a value this far beyond it is an extrapolation.
 _RARE = 1e-6  # So is a combination of values, if the chance of one as far from the neurons is below this.
 _NEGLIGIBLE = 1e-16  # A normal with less weight is left out of a one-feature result, which it would slow.
+_SHOWN = 8  # The most values in a row of the repr.
 _LOG_GUARD = np.log(1e-12)
 
 
@@ -257,10 +259,7 @@ class JointDistribution:
 
     def __repr__(self) -> str:
         features = [f"{name}: {_describe(f)}" for name, f in zip(self.features, self._features, strict=True)]
-        neurons = [
-            f"{c.weight:<9.4g} neuron at ({', '.join(f'{x:.4g}' for x in c.median[:8])}{', ...' * (len(c.median) > 8)})"
-            for c in self.components
-        ]
+        neurons = [f"{c.weight:<9.4g} neuron at {_show(c.median)}" for c in self.components]
         return (
             "JointDistribution("
             + "".join(f"\n    {line}" for line in _shorten(features) + _shorten(neurons))
@@ -328,8 +327,13 @@ def _assemble(features: Sequence[Feature], neurons: Neurons) -> "Distribution | 
     return Distribution(network)
 
 
+def _show(row: Array) -> str:
+    return "(" + ", ".join([f"{x:.4g}" for x in row[:_SHOWN]] + ["..."] * (len(row) > _SHOWN)) + ")"
+
+
 def _describe(feature: Feature) -> str:
-    names = [c.name for c in Distribution(feature.network).components] if feature.network else []
+    kinds = Counter(c.name for c in Distribution(feature.network).components) if feature.network else {}
+    names = [name if count == 1 else f"{count} {name}" for name, count in kinds.items()]
     masses = [f"point mass at {value:.15g}" for value in feature.values]
     return " + ".join(names + (masses if len(masses) < 4 else [f"{len(masses)} point masses"]))
 

@@ -58,4 +58,4 @@ class Feature(NamedTuple):
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> "Feature":
-        return cls(**saved | {"network": saved["network"] and load_network(saved["network"])})
+        return cls(**saved)._replace(network=saved["network"] and load_network(saved["network"]))

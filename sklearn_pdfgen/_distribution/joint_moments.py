@@ -36,12 +36,12 @@ def correlations(features: Sequence[Feature], neurons: Neurons, means: Array, de
     spreads = np.sqrt(np.diagonal(neurons.covariances, axis1=1, axis2=2))
     # For each normal and feature: the mean, the other coefficients, and the root of what they leave out.
     series = np.zeros((_TERMS + 2, len(neuron), len(features)))
-    for j in np.flatnonzero(deviations):
+    for j in np.flatnonzero(deviations).tolist():
         feature, shares = features[j], neurons.shares[j][neuron]
         if feature.network is not None:
             reach = spreads[neuron, j] * np.sqrt(neurons.scales[neuron, scale])
             scores = neurons.means[neuron, j] + reach * _NODES[:, None]
-            grid = np.sinh(np.linspace(*np.arcsinh([scores.min(), scores.max()]), _GRID))
+            grid = np.sinh(np.linspace(np.arcsinh(scores.min()), np.arcsinh(scores.max()), _GRID))
             values = np.arcsinh((from_probit(feature.network, grid) - means[j]) / deviations[j]).clip(
                 -300, 300
             )

@@ -48,7 +48,12 @@ class Normals(Network):
                 # For a few quantiles, a coarse grid starts Newton's method for less than it saves.
                 points = grid[:: order * max(len(grid) // (32 + len(p)), 1)]
                 start = np.interp(target, self.tail(points, side, log=True), points)
-                result[rows] = self.solve(target, side, -np.inf, np.inf, start)
+                # No normal's quantile lies outside those of the extreme means and deviations.
+                spread = np.outer(
+                    [self.deviations.min(), self.deviations.max()], order * special.ndtri_exp(target)
+                )
+                low, high = self.means.min() + spread.min(axis=0), self.means.max() + spread.max(axis=0)
+                result[rows] = self.solve(target, side, low, high, start)
         return result
 
     def draw(self, size: int, rng: Random) -> Array:

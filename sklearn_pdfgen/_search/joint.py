@@ -1,28 +1,31 @@
 """The distribution of several features: each one's own CDF, and then a mixture on their normal scores."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 
-from .._distribution import WithMasses, resolve_seed
+from .._distribution import Distribution, WithMasses, resolve_seed
 from .._distribution.joint import JointDistribution
-from .._distribution.joint_features import SMOOTH, Feature
-from .._observations.intervals import summarize_columns
-from .._solvers.mixture import solve_mixture
+from .._distribution.joint_features import Feature
+from .._observations.intervals import MAX_MAGNITUDE, Intervals, summarize_columns
 from .._typing import Array, Random
 from .fits import Fit, Settings, fit_samples
 from .joint_export import export
-from .joint_layers import choose_layers, for_feature, is_free, joint_guard, naming, plain_layers
-from .joint_rows import Merged, Rows, find_states, number_marks
-from .joint_sizes import PILOT_ROWS, Search, choose_ridge, seed_claims
+from .joint_layers import Trials, for_feature, is_free, joint_guard, naming, plain_layers
+from .joint_rows import Merged, Rows, find_smooth
+from .joint_sizes import PILOT_ROWS, Search, choose_ridge
 from .joint_tables import fit_joint_table
 
 MAX_FEATURES = 256
 
 _MAX_ROWS = 100_000  # The second layer has too few parameters to learn from more; the first sees them all.
 _PILOT_SHARE = 5  # The pilot is one in this many rows, once that is more than `PILOT_ROWS`.
-_TRIAL_SIZE, _TRIAL_STEPS = 6, 6  # Of the mixtures under which first layers are compared.
-_PARAMETER_PRICE = 2.0  # Nats. A feature's own CDF has seen the rows, and was the best of many.
+_PILOT_WIDTH = 50  # Or this many rows for each feature.
+_EDGE_ROWS, _EDGE = 30, 0.015  # So many outermost rows within this share of the range are at a wall.
+_FLAG_ROWS = 6  # Fewer rows may have only two values by chance.
+_CHANCE_TIES = 1e-3  # The share of values that may come twice by chance, as in single precision.
 
 
 @np.errstate(all="ignore")
@@ -45,118 +48,94 @@ def fit_joint(
 def _fit_samples(
     merged: Merged, settings: Sequence[Settings], names: Sequence[str | None], rng: Random
 ) -> Fit:
-    fits, features = [], []
-    for j, (x, name) in enumerate(zip(merged.columns, names, strict=True)):
-        with naming(name or j):
-            fits.append(fit_samples(summarize_columns(x, merged.counts, None), for_feature(settings[j])))
-        features.append(_feature(fits[-1], name, x))
+    request, free, counts = settings[0].request, is_free(settings[0]), merged.counts
+
+    def own_fit(j: int, **changes: Any) -> Fit:
+        with naming(names[j] or j):
+            summary = summarize_columns(merged.columns[j], None if (counts == 1).all() else counts, None)
+            own = replace(for_feature(settings[j]), **changes)
+            return _as_flag(fit_samples(summary, own), summary, own)
+
+    def first_layer() -> tuple[list[Feature], Array]:
+        return [*map(_feature, fits, names, merged.columns)], np.array([fit.resolution for fit in fits])
+
+    # With many rows a trial can tell which features need no CDF of their own, and that saves its search.
+    plain = [
+        _plain_fit(x, counts, own) if free else None for x, own in zip(merged.columns, settings, strict=True)
+    ]
+    fits = [fit or own_fit(j) for j, fit in enumerate(plain)]
+    features, steps = first_layer()
     masses = [fit.distribution.network.masses.probabilities for fit in fits]
-    weights, own = merged.evidence([fit.size for fit in fits])
-    index, parts, states = find_states(features, masses, merged.columns, weights, rng)
-    rows = Rows(merged.columns[:, index], states, weights[index] * parts, own[index])
-    numbers = number_marks(features)
-    counts = [np.bincount(states[j] % len(numbers[j]), rows.weights, len(numbers[j])) for j in numbers]
-    frequencies = np.concatenate([[], *counts]) / weights.sum() + 1e-12 * _possible(features)
+    rows = Rows.of(merged, features, masses, [fit.size for fit in fits], rng)
+    size, rows = rows.weights.sum(), rows.thinned(_MAX_ROWS, rng)
+    some = rows.thinned(max(PILOT_ROWS, len(rows.weights) // _PILOT_SHARE, _PILOT_WIDTH * len(fits)), rng)
+    trials = Trials(some, steps, request.size, rng)
+    if any(plain):
+        for j in trials.misfits(features):
+            if plain[j]:
+                # The rows were read as having no rounding and no point mass in this feature.
+                fits[j], plain[j] = own_fit(j, resolution=0.0, point_masses=False), None
+        features, _ = first_layer()
+    # A plain layer's two parameters only repeat those of the neurons.
+    extra = np.array(
+        [max(fit.n_parameters - 2 * len(f.values) - 2, 0) for fit, f in zip(fits, features, strict=True)]
+    )
+    if free and not all(plain) and find_smooth(features):
+        chosen = trials.choose(features, np.maximum(extra, 0.5) * some.weights.sum() / size)
+        features, extra = chosen, extra * [a is b for a, b in zip(features, chosen, strict=True)]
 
-    rows = rows.thinned(_MAX_ROWS, rng)
-    some = rows.thinned(max(PILOT_ROWS, len(rows.weights) // _PILOT_SHARE, 50 * len(features)), rng)
-    smooth = [j for j, feature in enumerate(features) if feature.network is not None]
-    steps = np.array([fit.resolution for fit in fits])
-    n_parameters = [fit.n_parameters for fit in fits]
-    if smooth:
-        chosen = _first_layer(
-            features, fits, settings, some, some.weights.sum() / weights.sum(), frequencies, rng
-        )
-        n_parameters = [
-            n if a is b else 2 * len(a.values) for n, a, b in zip(n_parameters, features, chosen, strict=True)
-        ]
-        features = chosen
-    read = np.reshape([rows.read(j, features[j], steps[j]) for j in smooth], (-1, 3, len(rows.weights)))
-    cloud = pilot = rows.cloud(features, read, frequencies)
-    if len(some.weights) < len(rows.weights):
-        pilot = some.cloud(
-            features,
-            np.reshape([some.read(j, features[j], steps[j]) for j in smooth], (-1, 3, len(some.weights))),
-            frequencies,
-        )
-    members = Search(cloud, pilot, choose_ridge(pilot), settings[0].request, rng).run()
-
-    neurons = export([member.mixture for member in members], features, frequencies)
-    per_neuron = (len(smooth) + 1) * (len(smooth) + 2) // 2 + len(frequencies) - len(numbers)
+    read = rows.read_all(features, steps)
+    cloud = rows.cloud(features, read)
+    pilot = cloud if some is rows else some.cloud(features, some.read_all(features, steps))
+    members = Search(cloud, pilot, choose_ridge(pilot), request, rng).run()
+    per_neuron = (
+        (len(read) + 1) * (len(read) + 2) // 2 + np.count_nonzero(rows.frequencies) - len(cloud.marks)
+    )
+    curve = np.array(members[0].curve) - sum(part[2] @ rows.weights for part in read)
     return Fit(
-        JointDistribution(features, neurons),
+        JointDistribution(features, export([m.mixture for m in members], features, rows.frequencies)),  # type: ignore[arg-type]
         joint_guard(fits, settings),
-        weights.sum(),
+        size,
         steps,
-        sum(n_parameters) + len(members[0].claims) * per_neuron,
-        (np.array(members[0].curve) - read[:, 2].sum(axis=0) @ rows.weights) / rows.weights.sum(),
-        all(solved.converged for solved in [*fits, *members]),
+        int(extra.sum() + sum(map(len, masses)) + len(members[0].claims) * per_neuron - 1),
+        curve / rows.weights.sum(),
+        all(fit.converged for fit in fits) and all(member.converged for member in members),
     )
 
 
-def _possible(features: Sequence[Feature]) -> Array:
-    """Which marks can occur: all but the continuous part of a feature that has none."""
-    flags = [
-        [*[1] * len(features[j].values), features[j].network is not None] for j in number_marks(features)
-    ]
-    return np.concatenate([[], *flags])
+def _as_flag(fit: Fit, summary: Intervals, settings: Settings) -> Fit:
+    """Two point masses in place of the fit, for a column of two values.
+
+    Taken as rounded, they would both lie in the tails of one narrow peak, and rows would be scored there.
+    """
+    if len(summary) != 2 or fit.size < _FLAG_ROWS or settings.resolution or not settings.point_masses:
+        return fit
+    network = WithMasses(None, summary.lower, summary.counts / summary.counts.sum(), np.ptp(summary.lower))
+    guard = fit.guard | {"width": network.width}
+    return Fit(Distribution(network), guard, fit.size)
+
+
+def _plain_fit(x: Array, counts: Array, settings: Settings) -> Fit | None:
+    """A normal first layer, for a long, evenly weighted column without walls or ties; otherwise None."""
+    low, high = settings.bounds
+    if len(x) < 2 * PILOT_ROWS or settings.resolution:
+        return None
+    ordered = np.sort(x)
+    tied, least, most = ordered[1:] == ordered[:-1], ordered[0], ordered[-1]
+    if tied.mean() > _CHANCE_TIES or (tied[1:] & tied[:-1]).any() or np.ptp(counts):
+        return None
+    if least <= low or most >= high or max(-least, most) > MAX_MAGNITUDE:
+        return None
+    if np.diff(ordered[[0, _EDGE_ROWS, -1 - _EDGE_ROWS, -1]])[::2].min() < _EDGE * (most - least):
+        return None
+    layer = plain_layers(x, counts, (max(low, 0.0) if least > 0 else low, high))[0]
+    below, centre, above = layer.quantile(np.array([0.16, 0.5, 0.84]))
+    guard = {"centre": centre, "spread": (above - below) / 2, "width": (above - below) / 200}
+    return Fit(Distribution(layer), guard, np.inf, n_parameters=2)
 
 
 def _feature(fit: Fit, name: str | None, x: Array) -> Feature:
     network = fit.distribution.network
     inner = network.inner if isinstance(network, WithMasses) else network
-    return Feature(name, inner, network.masses.values, fit.guard["width"], (float(x.min()), float(x.max())))
-
-
-def _first_layer(
-    features: list[Feature],
-    fits: Sequence[Fit],
-    settings: Sequence[Settings],
-    rows: Rows,
-    share: float,
-    frequencies: Array,
-    rng: Random,
-) -> list[Feature]:
-    """The features, some with a plain layer in place of their own CDF. `rows` are that `share` of all."""
-    options, reads, gains = {}, [], []
-    for j, feature in enumerate(features):
-        if feature.network is not None:
-            smooth = rows.states[j] == SMOOTH
-            plain = (
-                plain_layers(rows.columns[j, smooth], rows.weights[smooth], feature.network.support)
-                if is_free(settings[j])
-                else []
-            )
-            options[j] = [feature, *(feature._replace(network=layer) for layer in plain)]
-            reads.append(np.array([rows.read(j, option, fits[j].resolution) for option in options[j]]))
-            gains.append(reads[-1][:, 2] @ rows.weights)
-            gains[-1][0] -= (
-                _PARAMETER_PRICE * share * max(fits[j].n_parameters - 2 * len(feature.values) - 2, 0.5)
-            )
-    size = settings[0].request.size or _TRIAL_SIZE
-    size = int(np.clip(rows.weights.sum() / (4 * len(reads) + 10), 1, min(size, _TRIAL_SIZE)))
-
-    def trial(choice: Sequence[int], start: Array | None = None) -> tuple[float, Array]:
-        cloud = rows.cloud(
-            features, np.array([read[i] for read, i in zip(reads, choice, strict=True)]), frequencies
-        )
-        solved = solve_mixture(
-            cloud,
-            seed_claims(cloud, size, rng) if start is None else start,
-            0.01 * len(reads),
-            _TRIAL_STEPS,
-            0,
-        )
-        return sum(gain[i] for gain, i in zip(gains, choice, strict=True)) - solved.curve[-1], solved.claims
-
-    if all(len(read) == 1 for read in reads):
-        return features
-    results = {}
-    for kind in (0, 1):
-        choice = [min(kind, len(read) - 1) for read in reads]
-        _, claims = trial(choice)
-        choice = choose_layers(reads, gains, rows.states[list(options)] == SMOOTH, claims * rows.weights)
-        results[tuple(choice)] = claims
-    choice = max(results, key=lambda c: trial(c, results[c])[0]) if len(results) > 1 else choice
-    picked = {j: options[j][i] for j, i in zip(options, choice, strict=True)}
-    return [picked.get(j, feature) for j, feature in enumerate(features)]
+    width, seen = cast(float, fit.guard["width"]), (float(x.min()), float(x.max()))
+    return Feature(name, inner, network.masses.values, width, seen)

@@ -7,16 +7,27 @@ are. So it competes with two plain layers, which leave the values, or their logs
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from .._activations import ACTIVATIONS
 from .._distribution import Layer, Network, Neuron, Truncated
-from .._typing import Array
+from .._distribution.joint_features import SMOOTH, Feature
+from .._solvers.mixture import Solved, solve_mixture
+from .._typing import Array, Random
 from .fits import Fit, Settings
+from .joint_rows import Rows, find_smooth
+from .joint_sizes import seed_claims
 
+_TRIAL_SIZE, _TRIAL_STEPS = 6, 6  # Of the mixtures under which first layers are compared.
+_TRIAL_RIDGE = 0.01  # In rows per feature.
+_PARAMETER_PRICE = 2.0  # Nats. A feature's own CDF has seen the rows, and was the best of many.
+_LEVELS = special.ndtr(np.linspace(-3, 3, 19))  # Cells in which a mixture's margin is held against the rows.
+_GRID = np.linspace(-6, 6, 97)  # Scores at which that margin is tabled.
+_MISFIT = 20.0  # Nats over those cells. Chance gives about 9, and more than this once in 300 times.
 _SWEEPS = 2
 _PRIOR_ROWS = 2.0  # With one more per feature, the pooled scatter's weight in each neuron's.
 
@@ -69,9 +80,7 @@ def plain_layers(x: Array, weights: Array, support: tuple[float, float]) -> list
     return layers
 
 
-def choose_layers(
-    options: Sequence[Array], gains: Sequence[Array], smooth: Array, counts: Array
-) -> list[int]:
+def _descend(options: Sequence[Array], gains: Sequence[Array], smooth: Array, counts: Array) -> list[int]:
     """For each feature, the option under which fixed clusters of rows are likeliest.
 
     `options[j]` stacks the scores and blur of each option, and `gains[j]` is what it adds to the
@@ -105,3 +114,75 @@ def choose_layers(
         return choice
 
     return max((descend(np.minimum(kind, widths - 1)) for kind in range(widths.max())), key=value).tolist()
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Small mixtures on a pilot sample, by which first layers are judged."""
+
+    rows: Rows
+    steps: Array  # The resolution of each feature
+    size: int | None  # The number of neurons, where the user gave it
+    rng: Random
+
+    def solve(self, features: Sequence[Feature], read: Sequence[Array], start: Array | None = None) -> Solved:
+        cloud, count = self.rows.cloud(features, read), len(read)
+        if start is None:
+            # A covariance needs a few rows for each feature, and many hidden scores make it dear.
+            size = min(cloud.weights.sum() / (4 * count + 10), _TRIAL_SIZE * len(cloud.weights) / cloud.cost)
+            start = seed_claims(cloud, int(np.clip(round(size), 1, self.size or _TRIAL_SIZE)), self.rng)
+        return solve_mixture(cloud, start, _TRIAL_RIDGE * count, _TRIAL_STEPS, 0)
+
+    def misfits(self, features: Sequence[Feature]) -> list[int]:
+        """The features whose margin a small mixture does not reproduce."""
+        smooth, read = find_smooth(features), self.rows.read_all(features, self.steps)
+        mixture, misfits = self.solve(features, read).mixture, []
+        for i, j in enumerate(smooth):
+            deviations = np.sqrt(mixture.covariances[:, i, i])
+            levels = mixture.weights @ special.stdtr(
+                mixture.degrees, (_GRID - mixture.means[:, i, None]) / deviations[:, None]
+            )
+            cells = np.searchsorted(
+                np.interp(special.ndtri(_LEVELS), special.ndtri(levels.clip(1e-15, 1 - 1e-15)), _GRID),
+                read[i][0],
+            )
+            found = np.bincount(cells, self.rows.weights, len(_LEVELS) + 1)
+            if special.rel_entr(found, found.sum() * np.diff(_LEVELS, prepend=0, append=1)).sum() > _MISFIT:
+                misfits.append(j)
+        return misfits
+
+    def choose(self, features: Sequence[Feature], prices: Array) -> list[Feature]:
+        """The features, some with a plain layer in place of their own, which has `prices` parameters."""
+        rows, smooth, options = self.rows, find_smooth(features), []
+        for j in smooth:
+            seen, network = rows.states[j] == SMOOTH, features[j].network
+            layers = (
+                plain_layers(rows.columns[j, seen], rows.weights[seen], network.support) if network else []
+            )
+            options.append([features[j], *(features[j]._replace(network=layer) for layer in layers)])
+        reads = [
+            np.array([rows.read(j, f, self.steps[j]) for f in option])
+            for j, option in zip(smooth, options, strict=True)
+        ]
+        gains = [read[:, 2] @ rows.weights for read in reads]
+        for j, gain in zip(smooth, gains, strict=True):
+            gain[0] -= _PARAMETER_PRICE * prices[j]
+
+        def trial(choice: Sequence[int], start: Array | None = None) -> tuple[float, Array]:
+            solved = self.solve(features, [read[i] for read, i in zip(reads, choice, strict=True)], start)
+            return sum(gain[i] for gain, i in zip(gains, choice, strict=True)) - solved.curve[
+                -1
+            ], solved.claims
+
+        found = {}
+        for kind in (0, 1):  # Clusters favour the layers under which they were found, so both get a turn.
+            choice = tuple(min(kind, len(read) - 1) for read in reads)
+            _, claims = trial(choice)
+            found[tuple(_descend(reads, gains, rows.states[smooth] == SMOOTH, claims * rows.weights))] = (
+                claims
+            )
+        # The descent takes neurons as normal, but heavy-tailed ones may do with plain layers throughout.
+        found.setdefault(choice, claims)
+        choice = max(found, key=lambda c: trial(c, found[c])[0])
+        picked = {j: option[i] for j, option, i in zip(smooth, options, choice, strict=True)}
+        return [picked.get(j, feature) for j, feature in enumerate(features)]

@@ -14,6 +14,7 @@ from .._typing import Array, Random
 
 _DENSE = 10  # Rows that take over one in this many combinations of their values are tied by rounding.
 _MAX_SCORE = 1e4  # Keeps one wild value from swamping a covariance in rounding error.
+_UNSEEN = 1e-12  # The frequency of a state that the lots left without rows.
 _NARROW = 0.02  # A cell of scores this narrow is flat, and exact formulas would only cancel.
 _NORMAL = ACTIVATIONS["normal"]
 
@@ -63,11 +64,9 @@ class Merged(NamedTuple):
         return self.counts * (max(size, 1.0) / total), np.minimum(rare.max() / repeats, 1.0)
 
 
-def thin(weights: Array, limit: int, rng: Random) -> tuple[Array, Array]:
-    """About `limit` rows, spread evenly with chances in proportion to their weights; and their new weights."""
+def _thin(weights: Array, limit: int, rng: Random) -> tuple[Array, Array]:
+    """About `limit` rows, spread evenly with chances that follow their weights; and their new weights."""
     rate = limit / len(weights)
-    if rate >= 1:
-        return np.arange(len(weights)), weights
     # Rows too heavy to be left to chance do not use up the places of the others.
     usual = np.minimum(weights, np.median(weights) / rate).mean()
     chances = np.minimum(rate * weights / usual, 1.0)
@@ -75,7 +74,7 @@ def thin(weights: Array, limit: int, rng: Random) -> tuple[Array, Array]:
     return rows, weights[rows] / chances[rows] * rate
 
 
-def find_states(
+def _find_states(
     features: Sequence[Feature], masses: Sequence[Array], columns: Array, weights: Array, rng: Random
 ) -> tuple[Array, Array, Array]:
     """Rows, which may repeat; the share of its row's weight that each has; and their states.
@@ -108,15 +107,34 @@ class Rows:
     states: Array  # (D, N)
     weights: Array  # In independent observations
     own: Array  # The share of each weight that is one observation
+    frequencies: Array  # The share of all rows that has each mark of `number_marks`
+
+    @classmethod
+    def of(
+        cls,
+        merged: Merged,
+        features: Sequence[Feature],
+        masses: Sequence[Array],
+        sizes: Sequence[float],
+        rng: Random,
+    ) -> "Rows":
+        """`masses` and `sizes` are each feature's probabilities of its point masses, and its evidence."""
+        weights, own = merged.evidence(sizes)
+        index, parts, states = _find_states(features, masses, merged.columns, weights, rng)
+        weights, frequencies = weights[index] * parts, [np.empty(0)]
+        for j, numbers in number_marks(features).items():
+            found = np.bincount(states[j] % len(numbers), weights, len(numbers)) / weights.sum()
+            possible = np.append(np.ones(len(numbers) - 1), features[j].network is not None)
+            frequencies.append(found + _UNSEEN * possible)
+        return cls(merged.columns[:, index], states, weights, own[index], np.concatenate(frequencies))
 
     def thinned(self, limit: int, rng: Random) -> "Rows":
-        rows, weights = thin(self.weights, limit, rng)
-        own = (
-            np.minimum(self.own[rows] * self.weights[rows] / weights, 1.0)
-            if self.own.min() < 1
-            else self.own[rows]
-        )
-        return Rows(self.columns[:, rows], self.states[:, rows], weights, own)
+        if len(self.weights) <= limit:
+            return self
+        rows, weights = _thin(self.weights, limit, rng)
+        # A row that was kept by chance is one observation, whatever weight it now stands for.
+        own = np.minimum(self.own[rows] * np.maximum(self.weights[rows] / weights, 1), 1)
+        return Rows(self.columns[:, rows], self.states[:, rows], weights, own, self.frequencies)
 
     def read(self, j: int, feature: Feature, step: float) -> Array:
         """Three rows for a feature: the scores, their blur, and the log of the factor on their density."""
@@ -137,12 +155,23 @@ class Rows:
         result[0] = result[0].clip(-_MAX_SCORE, _MAX_SCORE)
         return result
 
-    def cloud(self, features: Sequence[Feature], read: Array, frequencies: Array) -> Cloud:
-        """`read` stacks the results of `read` for the features that have a continuous part."""
-        marks = [places[self.states[j]] for j, places in number_marks(features).items()]
-        states = self.states[[f.network is not None for f in features]]
-        numbered = np.array(marks, dtype=int).reshape(-1, len(self.weights))
-        return Cloud(read[:, 0], read[:, 1], states, numbered, self.weights, self.own, frequencies)
+    def read_all(self, features: Sequence[Feature], steps: Array) -> list[Array]:
+        """`read` for each feature that has a continuous part."""
+        return [self.read(j, features[j], steps[j]) for j in find_smooth(features)]
+
+    def cloud(self, features: Sequence[Feature], read: Sequence[Array]) -> Cloud:
+        size, marks = (
+            len(self.weights),
+            [numbers[self.states[j]] for j, numbers in number_marks(features).items()],
+        )
+        scores, blur, _ = np.reshape(read, (-1, 3, size)).swapaxes(0, 1)
+        states, numbered = self.states[find_smooth(features)], np.array(marks, dtype=int).reshape(-1, size)
+        return Cloud(scores, blur, states, numbered, self.weights, self.own, self.frequencies)
+
+
+def find_smooth(features: Sequence[Feature]) -> list[int]:
+    """The features that have a continuous part."""
+    return [j for j, feature in enumerate(features) if feature.network is not None]
 
 
 def number_marks(features: Sequence[Feature]) -> dict[int, Array]:

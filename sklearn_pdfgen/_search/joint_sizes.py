@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._distribution.joint_features import SMOOTH
 from .._distribution.joint_neurons import log_sum
 from .._solvers.mixture import Cloud, Mixture, Solved, solve_mixture
 from .._typing import Array, Random
@@ -20,27 +19,29 @@ _MISSES = 2  # Sizes in a row that may fail to improve.
 _MAX_NEURONS, _MAX_MEMBERS = 120, 6  # In an average. Scoring costs in proportion, and the gain levels off.
 _RESTARTS = 4  # For a size that the user gave.
 _RIDGES = 10.0 ** np.array([-6, -3, -1, 0, 1])  # In rows per feature: from copied columns to a few rows.
-_PRICE = 1.0  # Nats per neuron and feature. Other rows' claims still reflect the one that is left out.
-_FIRST_PRICE = 2.0  # Likewise, for leaving a single neuron at all.
+_SHAPE_PRICE, _PRIOR_ROWS = 0.15, 10  # See `Search.score`.
+_NEARLY = 0.65  # The share of that price below which a gain is no more than flattery.
+_LEAST_ROWS = 4  # For each neuron, and half a row more for each feature.
+_MAX_PRUNED = 9  # Larger mixtures follow a shape, not clusters, and nothing is gained by one neuron less.
 _STEPS, _PILOT_TOL = 20, 1e-3  # For each solve of the search; nats per row.
-_TOL_ROWS = 10  # The user's tolerance counts once for this many rows, as these steps gain little at a time.
-_LLOYD_STEPS = 2
+_TOL_ROWS = 5  # The user's tolerance counts once for this many rows, as these steps gain little at a time.
+_LLOYD_STEPS, _SEED_TRIES = 2, 3
+_STRAY = 4.0  # Scores are cut here for seeding, or every stray row would get a neuron.
 _EFFORT = 2500  # Passes of one neuron over a pilot of at least `PILOT_ROWS`, after which no solve is begun.
+_CLIMB_SHARE = 0.6  # Of that effort; the rest is for restarts.
+_FINISH_COST = (0.3, 3.0)  # In solves of the pilot: if that is all the rows, and if not.
 PILOT_ROWS = 2000
 
 
 def seed_claims(cloud: Cloud, size: int, rng: Random) -> Array:
     """Claims from a few steps of k-means, whose seeds are drawn far from each other."""
-    points = np.vstack(
-        [cloud.scores.clip(-4, 4), 2.0 * (cloud.states != SMOOTH)[(cloud.states != SMOOTH).any(axis=1)]]
-    )
-    if len(cloud.marks):
-        # Random coordinates set the marks apart, however many there are.
-        points = np.vstack([points, rng.standard_normal(len(cloud.frequencies))[cloud.marks]])
+    # Random coordinates set the marks apart, however many there are.
+    marks = rng.standard_normal(len(cloud.frequencies))[cloud.marks]
+    points = np.vstack([cloud.scores.clip(-_STRAY, _STRAY), marks])
     norms, nearest, seeds = (points**2).sum(axis=0), np.full(len(cloud.weights), 1e6), []
     for _ in range(size):
         chances = np.cumsum(cloud.weights * (nearest + 1e-9))
-        tried = chances.searchsorted(rng.random(3) * chances[-1])
+        tried = chances.searchsorted(rng.random(_SEED_TRIES) * chances[-1])
         distances = np.clip(norms + norms[tried, None] - 2 * points[:, tried].T @ points, 0, nearest)
         best = np.argmin((distances @ cloud.weights).astype(np.float32))
         nearest = distances[best]
@@ -71,76 +72,90 @@ class Search:
 
     def run(self) -> list[Solved]:
         """The mixtures to average, the best first."""
-        if self.request.size:
-            restarts = _RESTARTS if self.request.size > 1 else 1
-            tried = [
-                self.fresh(self.request.size)
-                for i in range(restarts)
-                if not i or self.affords(self.request.size)
-            ]
+        if size := self.request.size:
+            tried = [self.fresh(size)]
+            while size > 1 and len(tried) < _RESTARTS and self.affords(size):
+                tried.append(self.fresh(size))
             return [self.finish(min(tried, key=self.score))]
         ladder = self.climb()
         place = min(range(len(ladder)), key=lambda i: self.score(ladder[i]))
-        best = self.finish(self.prune(ladder[place]))
-        # All the rows may pay for neurons that the pilot could not.
+        best = self.prune(ladder[place])
+        members = [self.finish(best)]
+        # All rows may pay for neurons that the pilot could nearly pay for.
         for larger in ladder[place + 1 :] if self.pilot is not self.cloud else []:
-            if not self.affords(len(larger.claims)) or self.score(rival := self.finish(larger)) > self.score(
-                best
+            if self.score(larger, _NEARLY) > self.score(best, _NEARLY) or not self.affords(
+                len(larger.claims)
             ):
                 break
-            best = rival
-        return self.average(best)
+            if self.score(rival := self.finish(larger)) < self.score(members[0]):
+                best, members = larger, [rival]
+        return self.average(best, members)
 
     def climb(self) -> list[Solved]:
-        ladder = [self.fresh(1)]
+        rows = _LEAST_ROWS + len(self.pilot.scores) / 2
+        ladder, limit = [self.fresh(1)], min(len(self.pilot.weights), self.pilot.weights.sum() / rows)
         for size in _SIZES:
-            scores = [self.score(solved) for solved in ladder]
-            rows = min(len(self.pilot.weights) + 1, self.pilot.weights.sum() / 4)
-            if len(scores) - np.argmin(scores) > _MISSES or size >= rows or not self.affords(size, 0.6):
+            misses = len(ladder) - 1 - np.argmin([self.score(solved) for solved in ladder])
+            if misses >= _MISSES or size > limit or not self.affords(size, _CLIMB_SHARE):
                 break
             ladder.append(self.fresh(size))
         return ladder
 
     def prune(self, best: Solved) -> Solved:
         """Without the neurons that the others can stand in for, as when two share one cluster."""
-        while len(best.claims) > 2 and self.affords(len(best.claims), 0.6):
+        while 2 < len(best.claims) <= _MAX_PRUNED and self.affords(len(best.claims), _CLIMB_SHARE):
             losses = -np.log1p(1e-9 - best.claims) @ self.pilot.weights
             rest = np.delete(best.claims, losses.argmin(), axis=0)
             rival = self.solve(self.pilot, rest / rest.sum(axis=0), _STEPS, _PILOT_TOL)
-            if self.score(rival) > self.score(best) or len(best.claims) > _SIZES[4]:
+            if self.score(rival) > self.score(best):
                 break
             best = rival
         return best
 
-    def average(self, best: Solved) -> list[Solved]:
-        size, members = len(best.claims), [best]
-        while size > 1 and len(members) < min(_MAX_MEMBERS, _MAX_NEURONS // size) and self.affords(size):
-            members.append(self.finish(self.fresh(size)))
-            members.sort(key=self.score)
-            mean = log_sum(np.array([m.held_out for m in members])) - np.log(len(members))
-            if len(members) > 2 and mean @ self.cloud.weights + members[0].curve[-1] < self.price:
-                return members[:1]
-        mean = log_sum(np.array([m.held_out for m in members])) - np.log(len(members))
-        return members if mean @ self.cloud.weights + members[0].curve[-1] > self.price else members[:1]
+    def average(self, best: Solved, members: list[Solved]) -> list[Solved]:
+        """`members`, with restarts of the size of the pilot's `best` if their average predicts better."""
+        size, tried, sampled = len(best.claims), [best], self.pilot is not self.cloud
+        while 1 < size <= _MAX_NEURONS / (len(tried) + 1) and len(tried) < _MAX_MEMBERS:
+            if not self.affords(size * (1 + len(tried) * _FINISH_COST[sampled])):
+                break
+            tried.append(self.fresh(size))
+            if len(tried) > 2 - sampled and not self.pays(tried, self.pilot):
+                break
+        if not self.pays(tried, self.pilot):
+            better = min(tried, key=self.score)
+            return [self.finish(better)] if self.score(better) < self.score(best) - self.features else members
+        members = sorted([*members, *map(self.finish, tried[1:])], key=self.score)
+        return members if self.pays(members, self.cloud) else members[:1]
+
+    def pays(self, members: list[Solved], cloud: Cloud) -> bool:
+        """Whether the average predicts the rows clearly better than its best member."""
+        average = log_sum(np.array([m.held_out for m in members])) - np.log(len(members))
+        return average @ cloud.weights + min(m.curve[-1] for m in members) > self.features
 
     @property
-    def price(self) -> float:
-        return _PRICE * (len(self.cloud.scores) + len(self.cloud.marks))
+    def features(self) -> int:
+        return len(self.cloud.scores) + len(self.cloud.marks)
 
-    def score(self, solved: Solved) -> float:
-        size = len(solved.claims)
-        return solved.curve[-1] + self.price * (size + _FIRST_PRICE * (size > 1))
+    def score(self, solved: Solved, strictness: float = 1.0) -> float:
+        """The left-out loss, plus what it flatters: the other rows' claims still reflect the row left out.
 
-    def affords(self, size: int, share: float = 1.0) -> bool:
+        On normal data that came to about a nat per neuron and feature, and to a quarter of a nat per
+        parameter once a neuron has enough rows to outweigh its prior.
+        """
+        size, count = len(solved.claims), self.features
+        rows = solved.mixture.counts.mean()
+        price = 1 + count * (1 + _SHAPE_PRICE * count * rows / (rows + _PRIOR_ROWS * count))
+        return solved.curve[-1] + strictness * price * (size + (size > 1))
+
+    def affords(self, size: float, share: float = 1.0) -> bool:
         allowed = _EFFORT * max(len(self.pilot.weights), PILOT_ROWS)
-        return self.spent + size * _STEPS * _cost(self.pilot) < share * allowed
+        return self.spent + size * _STEPS * self.pilot.cost < share * allowed
 
     def fresh(self, size: int) -> Solved:
         solved = self.solve(self.pilot, seed_claims(self.pilot, size, self.rng), _STEPS, _PILOT_TOL)
         if self.request.verbose:
-            print(
-                f"{size} joint neurons: left-out loss {solved.curve[-1] / self.pilot.weights.sum():.4f} per row"
-            )
+            loss = solved.curve[-1] / self.pilot.weights.sum()
+            print(f"{size} joint neurons: left-out loss {loss:.4f} per row")
         return solved
 
     def finish(self, solved: Solved) -> Solved:
@@ -151,11 +166,5 @@ class Search:
         solved = solve_mixture(
             cloud, start, self.ridge, min(steps, self.request.max_iter), tol * cloud.weights.sum()
         )
-        self.spent += len(solved.claims) * (len(solved.curve) + 1) * _cost(cloud)
+        self.spent += len(solved.claims) * (len(solved.curve) + 1) * cloud.cost
         return solved
-
-
-def _cost(cloud: Cloud) -> float:
-    """Of one neuron's pass, in plain rows. Each pattern of hidden scores needs a matrix inverted."""
-    hidden = sum(gap.patterns.size * gap.patterns.shape[1] for gap in cloud.gaps)
-    return len(cloud.weights) + 4 * hidden / (len(cloud.scores) + 6)

@@ -12,9 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from .._activations import ACTIVATIONS
+from .._distribution import Layer, Neuron
 from .._distribution.joint import JointDistribution
 from .._distribution.joint_features import Feature
 from .._distribution.joint_neurons import Neurons
+from .._observations.evidence import Bounds
 from .._solvers import Local, levenberg_marquardt
 from .._typing import Array, Random
 from .fits import Fit, Settings, fit_cdf_table
@@ -25,6 +28,9 @@ MAX_TABLE_FEATURES, MAX_TABLE_NEURONS = 16, 32
 
 _MAX_ROWS = 1000  # A longer table is thinned at random.
 _AUTO_NEURONS = 6
+_MISSES = 2  # Sizes in a row that may fail to improve.
+_APART = 0.7  # In a neuron's deviations: how far its halves start from its mean.
+_ROUNDS = 2  # Of fitting each feature's CDF to its margin, and then the mixture again.
 _STEPS = 30  # For each solve of the search.
 _MAX_LOADING = 0.98  # The nodes below cannot follow a sharper factor.
 _NODES = np.linspace(-4.8, 4.8, 41)
@@ -88,6 +94,7 @@ class _Trained(NamedTuple):
     features: list[Feature]
     misfit: _Misfit
     theta: Array
+    extra: int  # The parameters of the first layer
 
     @property
     def distribution(self) -> JointDistribution:
@@ -102,12 +109,9 @@ class _Trained(NamedTuple):
         )
 
 
-def _grow(
-    features: list[Feature], columns: Array, y: Array, weights: Array, request: Request, rng: Random
-) -> _Trained:
+def _grow(features: list[Feature], misfit: _Misfit, extra: int, request: Request, rng: Random) -> _Trained:
     """Mixtures on these first layers, each with one neuron split in two, while that pays."""
-    count = len(features)
-    misfit = _Misfit(np.array([f.scores(x) for f, x in zip(features, columns, strict=True)]), y, weights)
+    count, rows = misfit.scores.shape
     # Without any loading the gradient by the loadings vanishes, and their signs have separate optima.
     starts = [
         np.r_[np.zeros(1 + 2 * count), 0.3 * signs] for signs in (np.ones(count), (-1.0) ** np.arange(count))
@@ -115,80 +119,94 @@ def _grow(
     found: list[_Trained] = []
     for size in range(1, (request.size or _AUTO_NEURONS) + 1):
         solutions = [
-            levenberg_marquardt(misfit, start[None], min(_STEPS, request.max_iter), 0.5, secant=False)
-            for start in starts
+            levenberg_marquardt(misfit, start[None], min(_STEPS, request.max_iter), 0.5) for start in starts
         ]
         solution = min(solutions, key=lambda s: s.local.value[0])
         theta = solution.theta[0]
-        found.append(
-            _Trained(solution.local.value[0] + len(theta) * np.log(len(y)) / 2, features, misfit, theta)
-        )
+        score = solution.local.value[0] + (len(theta) + extra) * np.log(rows) / 2
+        found.append(_Trained(score, features, misfit, theta, extra))
         if request.verbose:
             print(f"{size} joint neurons: score {found[-1].score:.1f}")
-        if request.size is None and size > 1 and found[-1].score > found[-2].score:
-            return found[-2]
-        rows = theta.reshape(size, -1).copy()
-        parent, shift = rows[rows[:, 0].argmax()], np.zeros(rows.shape[1])
-        shift[1 : 1 + count] = 0.4 * np.exp(parent[1 + count : 1 + 2 * count]) * rng.choice([-1, 1], count)
-        parent[0] -= np.log(2)
-        parent -= shift
-        starts = [np.append(rows, parent + 2 * shift)]
-    return found[-1]
+        best = min(found, key=lambda trained: trained.score)
+        exact = solution.local.value[0] < rows * np.log(2 * _FLOOR)
+        if request.size is None and (exact or size - len(best.theta) // (1 + 3 * count) >= _MISSES):
+            break
+        starts = [
+            _split(theta.reshape(size, -1), signs)
+            for signs in (np.ones(count), rng.choice([-1, 1], count))[: 1 + (size < 3)]
+        ]
+    return found[-1] if request.size else best
+
+
+def _split(rows: Array, signs: Array) -> Array:
+    """The parameters, with the heaviest neuron as two narrower ones that lie apart along `signs`."""
+    rows, count = rows.copy(), len(signs)
+    parent, shift = rows[rows[:, 0].argmax()], np.zeros(rows.shape[1])
+    deviations, angles = np.exp(parent[1 + count : 1 + 2 * count]), parent[1 + 2 * count :]
+    shift[1 : 1 + count] = _APART * deviations * signs * np.where(angles < 0, -1, 1)
+    parent[0] -= np.log(2)
+    parent[1 + count : 1 + 2 * count] += np.log(1 - _APART**2) / 2
+    angles /= 2
+    parent -= shift
+    return np.append(rows, parent + 2 * shift)
+
+
+def _plain_features(name: str | None, x: Array, bounds: Bounds) -> list[Feature]:
+    """A uniform and a normal first layer for the distinct values x, and a lognormal if none is negative."""
+    margin = np.ptp(x) / len(x)
+    walls = max(x[0] - margin, bounds[0]), min(x[-1] + margin, bounds[1])
+    uniform = Layer([1.0], [Neuron(ACTIVATIONS["uniform"], 0.0, 1.0, (), *walls)])
+    layers = [uniform, *plain_layers(x, np.ones(len(x)), bounds)[:1]]
+    if x[0] >= 0:
+        layers += plain_layers(x[x > 0], np.ones(np.count_nonzero(x)), (max(bounds[0], 0.0), bounds[1]))[1:]
+    seen = float(x[0]), float(x[-1])
+    return [Feature(name, layer, np.empty(0), np.ptp(x) / 100, seen) for layer in layers]
+
+
+def _fit_margin(trained: _Trained, j: int, x: Array, settings: Settings) -> Fit:
+    x = np.unique(np.quantile(x, np.linspace(0, 1, _MARGIN_ROWS), method="nearest"))
+    margin = trained.distribution.marginal(j).cdf(x).round(_MARGIN_DIGITS)
+    with naming(trained.features[j].name or j):
+        return fit_cdf_table(x, margin, np.ones(len(x)), for_feature(settings))
 
 
 def fit_joint_table(
     X: Array, y: Array, weights: Array, settings: Sequence[Settings], names: Sequence[str | None], rng: Random
 ) -> Fit:
     """Plain first layers give a rough fit; each feature's own CDF is fitted to its margin; then all again."""
-    request, used = settings[0].request, weights > 0
-    _check(X[used], settings, names)
-    order = np.flatnonzero(used)[np.lexsort((weights[used], y[used], *X[used].T))]
-    rows = np.sort(rng.permutation(len(order))[:_MAX_ROWS])
-    columns, y, weights = X[order[rows]].T, y[order[rows]], weights[order[rows]] / weights[order[rows]].sum()
-    options = []
-    for name, x, own in zip(names, map(np.unique, X[used].T), settings, strict=True):
-        # The logs of a table that starts at zero are spread as those of its other rows.
-        positive = (
-            plain_layers(x[x > 0], np.ones((x > 0).sum()), (max(own.bounds[0], 0.0), own.bounds[1]))[1:]
-            if x[0] >= 0
-            else []
-        )
-        layers = plain_layers(x, np.ones(len(x)), own.bounds)[:1] + positive
-        options.append(
-            [
-                Feature(name, layer, np.empty(0), np.ptp(x) / 100, (float(x[0]), float(x[-1])))
-                for layer in layers
-            ]
-        )
-    kinds = (0, -1) if any(len(option) > 1 for option in options) else (0,)
-    rough = min(
-        (_grow([option[i] for option in options], columns, y, weights, request, rng) for i in kinds),
-        key=lambda t: t.score,
-    )
+    X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0] / weights.max()
+    _check(X, settings, names)
+    request, values = settings[0].request, [*map(np.unique, X.T)]
+    rows = np.lexsort((weights, y, *X.T))[np.sort(rng.permutation(len(X))[:_MAX_ROWS])]
 
-    fits = []
-    for j, x in enumerate(map(np.unique, X[used].T)):
-        x = np.unique(np.quantile(x, np.linspace(0, 1, max(_MARGIN_ROWS, 2))))
-        margin = rough.distribution.marginal(j).cdf(x).round(_MARGIN_DIGITS)
-        with naming(names[j] or j):
-            fits.append(fit_cdf_table(x, margin, np.ones(len(x)), for_feature(settings[j])))
-    features = [
-        f._replace(network=fit.distribution.network) for f, fit in zip(rough.features, fits, strict=True)
-    ]
-    best, extra = _grow(features, columns, y, weights, request, rng), sum(fit.n_parameters for fit in fits)
-    if is_free(settings[0]) and rough.score < best.score + extra * np.log(len(y)) / 2:
-        best, extra = rough, 0
-    solution = levenberg_marquardt(best.misfit, best.theta[None], request.max_iter, request.tol, secant=False)
-    curve = np.exp(2 * solution.curve[:, 0] / len(y)) / 2
-    distribution, converged = best._replace(theta=solution.theta[0]).distribution, bool(solution.converged[0])
+    def grow(features: list[Feature], extra: int = 0) -> _Trained:
+        scores = np.array([f.scores(x) for f, x in zip(features, X[rows].T, strict=True)])
+        return _grow(
+            features, _Misfit(scores, y[rows], weights[rows] / weights[rows].sum()), extra, request, rng
+        )
+
+    options = [*map(_plain_features, names, values, (own.bounds for own in settings))]
+    kinds = (1, 0, -1)[: max(map(len, options))]
+    latest = min((grow([option[i] for option in options]) for i in kinds), key=lambda t: t.score)
+    found = [latest] if is_free(settings[0]) else []
+    for _ in range(_ROUNDS):
+        fits = [_fit_margin(latest, j, x, settings[j]) for j, x in enumerate(values)]
+        features = [
+            f._replace(network=fit.distribution.network) for f, fit in zip(latest.features, fits, strict=True)
+        ]
+        found.append(latest := grow(features, sum(fit.n_parameters for fit in fits)))
+        best = min(found, key=lambda t: t.score)
+        if best is not latest:
+            break
+    solution = levenberg_marquardt(best.misfit, best.theta[None], request.max_iter, request.tol)
     return Fit(
-        distribution,
+        best._replace(theta=solution.theta[0]).distribution,  # type: ignore[arg-type]
         joint_guard(fits, settings),
-        used.sum(),
+        len(X),
         np.zeros(len(names)),
-        len(best.theta) - 1 + extra,
-        curve,
-        converged,
+        len(best.theta) - 1 + best.extra,
+        np.exp(2 * solution.curve[:, 0] / len(rows)) / 2,
+        bool(solution.converged[0]),
     )
 
 
@@ -196,7 +214,7 @@ def _check(X: Array, settings: Sequence[Settings], names: Sequence[str | None]) 
     size = settings[0].request.size or 0
     if X.shape[1] > MAX_TABLE_FEATURES or size > MAX_TABLE_NEURONS:
         raise ValueError(
-            f"A table of a joint CDF may have {MAX_TABLE_FEATURES} features and {MAX_TABLE_NEURONS} neurons; got "
+            f"A table may have {MAX_TABLE_FEATURES} features and {MAX_TABLE_NEURONS} neurons; got "
             f"n_features={X.shape[1]} and n_components={size or 'auto'}. For samples, set target='samples'."
         )
     if settings[0].loss == "likelihood":

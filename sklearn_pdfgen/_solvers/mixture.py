@@ -19,6 +19,7 @@ Scores hidden by a point mass are integrated out, and a rounded one is spread ov
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +32,9 @@ from .._typing import Array
 DEGREES = np.array([3.0, 4.5, 7.0, 10.0, 15.0, 25.0, 50.0, 1000.0])  # The last stands for a normal.
 _FIRST_DEGREES = 4  # An index: tails this heavy keep stray rows from steering the first steps.
 _DEGREES_ROWS, _DEGREES_PERIOD = 1000, 3  # One shared number needs few rows, and only every few steps.
+_NORMAL_FAVOUR, _NORMAL_ROWS = 1.5, 150  # Nats for plain normals, which are quicker; the rows that one needs.
 _FLOOR = 1e-10  # The least variance of a score in any direction: copied columns have none of their own.
+_SHARED, _SCARCE = 0.3, 8  # The prior's rows per feature, and the rows per feature that count as few.
 _LEFT = 1e-6  # The least share of a neuron that remains without one row.
 _IDLE = 0.5  # Rows added to each neuron's count, so that no weight is zero.
 
@@ -60,6 +63,12 @@ class Cloud:
     def dimensions(self) -> Array:
         """How many scores each row shows; one number if all show all."""
         return (self.states == SMOOTH).sum(axis=0) if self.gaps else np.array([len(self.scores)])
+
+    @cached_property
+    def cost(self) -> float:
+        """Of one neuron's pass, in plain rows. Each pattern of hidden scores needs a matrix inverted."""
+        hidden = sum(gap.patterns.size * gap.patterns.shape[1] for gap in self.gaps)
+        return len(self.weights) + hidden / (len(self.scores) + 1) / 2
 
     @cached_property
     def rounded(self) -> bool:
@@ -109,7 +118,7 @@ def _sums(cloud: Cloud, seen: Offsets, claims: Array, firmness: Array) -> list[A
     weighted = seen.values * pulls[:, None]
     second = weighted @ seen.values.mT
     for (rows, patterns, which), doubts in zip(cloud.gaps, seen.doubts, strict=True):
-        shares = np.array([np.bincount(which, count[rows], len(patterns)) for count in counts])
+        shares = np.array([np.bincount(which, c[rows], len(patterns)) for c in counts])
         places = slice(None), patterns[:, :, None], patterns[:, None]
         np.add.at(second, places, doubts * shares[:, :, None, None])  # type: ignore[arg-type]
     marks = (cloud.indicators @ counts.T).T if len(cloud.marks) else counts[:, :0]
@@ -117,15 +126,16 @@ def _sums(cloud: Cloud, seen: Offsets, claims: Array, firmness: Array) -> list[A
     return [counts.sum(axis=1), pulls.sum(axis=1), marks, pulls @ cloud.blur.T, first, second]
 
 
-def _strength(dimensions: int, size: float) -> float:
+def _strength(dimensions: int, size: float, ridge: float) -> float:
     """The prior's worth in rows. Neurons share more of their shape where there are few rows per feature."""
-    return 2 + dimensions * min(0.3 + 8 * dimensions / size, 2.0)
+    scarcity = min(_SCARCE * dimensions / size, 2.0)
+    return 2 + dimensions * (_SHARED + scarcity) + ridge * (scarcity / 2) ** 2
 
 
-def _maximise(sums: list[list[Array]], origins: Array, degrees: float, ridge: float) -> Mixture:
-    counts, pulls, marks, blur, first, second = map(sum, zip(*sums, strict=True))
+def _maximise(sums: list[Array], origins: Array, degrees: float, ridge: float) -> Mixture:
+    counts, pulls, marks, blur, first, second = sums
     identity, size = np.eye(origins.shape[1]), counts.sum()
-    shifts, strength = first / pulls[:, None], _strength(len(identity), size)
+    shifts, strength = first / pulls[:, None], _strength(len(identity), size, ridge)
     scatter = second - first[:, :, None] * shifts[:, None] + blur[:, None] * identity
     pooled = scatter.sum(axis=0)
     # Scores have about unit variance, which one more row stands for where the data show none.
@@ -152,13 +162,13 @@ def _judge(
     """Offsets; and, without each row's claims, its distances and all other terms of its log-density."""
     seen, counts = offsets(cloud.scores, cloud.gaps, mixture.means, whitening), mixture.counts[:, None]
     gone = claims * (cloud.weights * cloud.own)
-    share, kept = gone * (mixture.leverage / (counts + mixture.strength)), np.maximum(counts - gone, 0)
+    share, kept = gone * (mixture.leverage / (counts + mixture.strength)), counts - gone
     lever = 1 / np.maximum(1 - gone * firmness / mixture.pulls[:, None], _LEFT)
     stretched = lever * seen.distances
     left, shrink = np.maximum(1 - share * firmness * stretched, _LEFT), np.maximum(1 - share, _LEFT)
     distances = stretched * lever * shrink / left
-    weights = (kept + _IDLE) / (kept + _IDLE).sum(axis=0)
-    logs = (cloud.dimensions * np.log(shrink) + np.log(weights**2 / left)) / 2 - seen.log_volumes
+    logs = (cloud.dimensions * np.log(shrink) + np.log((kept + _IDLE) ** 2 / left)) / 2 - seen.log_volumes
+    logs -= np.log(kept.sum(axis=0) + _IDLE * len(kept))
     if cloud.rounded:
         distances += (whitening**2).sum(axis=1) @ cloud.blur
     for marks in cloud.marks:
@@ -179,54 +189,64 @@ def _expect(distances: Array, logs: Array, dimensions: Array, degrees: float) ->
     return claims / total, (2 * half / degrees) / spread, np.log(total) + top + constant
 
 
-def _better_degrees(cloud: Cloud, judged: list[tuple[Array, Array]], degrees: float) -> float:
-    """The likeliest of the present degrees of freedom and those beside them."""
-    some, place = (
-        slice(None, None, len(cloud.weights) // _DEGREES_ROWS + 1),
-        int(DEGREES.searchsorted(degrees)),
-    )
+def _better_degrees(cloud: Cloud, judged: list[tuple[Array, Array]], degrees: float, rows: float) -> float:
+    """The likeliest of the present degrees of freedom, those beside them, and the normal.
+
+    `rows` is the mean count of a neuron.
+    """
+    some = slice(None, None, len(cloud.weights) // _DEGREES_ROWS + 1)
     distances, logs = (np.hstack(parts)[:, some].copy() for parts in zip(*judged, strict=True))
-    return max(
-        DEGREES[max(place - 1, 0) : place + 2].tolist(),
-        key=lambda v: _expect(distances, logs, cloud.dimensions[some], v)[2] @ cloud.weights[some],
-    )
+    dimensions, place, count = cloud.dimensions[some], int(DEGREES.searchsorted(degrees)), len(cloud.scores)
+
+    def gain(other: float) -> float:
+        # On the same rows, heavier tails come with a covariance that is smaller by about this factor.
+        factor = (1 - 2 / (other + count)) / (1 - 2 / (degrees + count))
+        fitted = _expect(distances / factor, logs, dimensions, other)[2] - dimensions / 2 * np.log(factor)
+        return fitted @ cloud.weights[some] + _NORMAL_FAVOUR * (other == DEGREES[-1])
+
+    options = {*DEGREES[max(place - 1, 0) : place + 2].tolist(), float(DEGREES[-1])}
+    # Even for normal data, a neuron fitted to n rows predicts as a Student with about n degrees.
+    most = np.inf if rows >= _NORMAL_ROWS else max(rows / 2, DEGREES[_FIRST_DEGREES])
+    return max(sorted(v for v in options if v <= max(most, min(options))), key=gain)
 
 
 def _iterate(cloud: Cloud, start: Array | Mixture, ridge: float) -> Iterator[tuple[Mixture, Array, Array]]:
     """Each step's mixture, claims and held-out log-densities. Rows go in blocks, to bound the memory."""
     size = len(start.counts if isinstance(start, Mixture) else start)
     slices = list(blocks(len(cloud.weights), size * (len(cloud.scores) + 4), least=256))
-    parts, sums = [cloud.take(rows) for rows in slices], []
+    parts = [cloud.take(rows) for rows in slices]
     claims, firmness = np.zeros((size, len(cloud.weights))), np.ones((size, len(cloud.weights)))
-    if isinstance(start, Mixture):
-        means, degrees, whitening = start.means, start.degrees, whiteners(start.covariances)
-    else:
-        claims, degrees = start.copy(), float(DEGREES[_FIRST_DEGREES])
-        means = (claims * cloud.weights) @ cloud.scores.T / (claims @ cloud.weights)[:, None]
-        whitening = np.tile(np.eye(len(cloud.scores)), (size, 1, 1))
-    for rows, part in zip(slices, parts, strict=True):
-        if isinstance(start, Mixture):
-            seen, distances, logs = _judge(part, start, whitening, claims[:, rows], firmness[:, rows])
-            claims[:, rows], firmness[:, rows], _ = _expect(distances, logs, part.dimensions, degrees)
-        else:
-            seen = offsets(part.scores, part.gaps, means, whitening)
-        sums.append(_sums(part, seen, claims[:, rows], firmness[:, rows]))
-    for step in range(1, 2**62):
-        mixture = _maximise(sums, means, degrees, ridge)
-        means, whitening = mixture.means, whiteners(mixture.covariances)
-        sums, judged, claims, held_out = [], [], claims.copy(), np.empty(len(cloud.weights))
+
+    def add(sums: list[Array], rows: slice, part: Cloud, seen: Offsets) -> list[Array]:
+        more = _sums(part, seen, claims[:, rows], firmness[:, rows])
+        return [*map(np.add, sums, more)] if sums else more
+
+    def sweep(mixture: Mixture) -> tuple[list[Array], list[tuple[Array, Array]], Array]:
+        """Update the claims and the firmness."""
+        sums: list[Array] = []
+        judged, held_out, whitening = [], np.empty(len(cloud.weights)), whiteners(mixture.covariances)
         for rows, part in zip(slices, parts, strict=True):
             seen, distances, logs = _judge(part, mixture, whitening, claims[:, rows], firmness[:, rows])
-            claims[:, rows], firmness[:, rows], held_out[rows] = _expect(
-                distances, logs, part.dimensions, degrees
-            )
-            sums = [
-                [*map(sum, zip(*sums, _sums(part, seen, claims[:, rows], firmness[:, rows]), strict=True))]
-            ]
+            expected = _expect(distances, logs, part.dimensions, mixture.degrees)
+            claims[:, rows], firmness[:, rows], held_out[rows] = expected
+            sums = add(sums, rows, part, seen)
             judged.append((distances, logs))
-        yield mixture, claims, held_out
-        if step % _DEGREES_PERIOD == 1:
-            degrees = _better_degrees(cloud, judged, degrees)
+        return sums, judged, held_out
+
+    if isinstance(start, Mixture):
+        means, degrees, sums = start.means, start.degrees, sweep(start)[0]
+    else:
+        claims[:], degrees, sums = start, float(DEGREES[_FIRST_DEGREES]), []
+        means = (claims * cloud.weights) @ cloud.scores.T / (claims @ cloud.weights)[:, None]
+        identities = np.tile(np.eye(len(cloud.scores)), (size, 1, 1))
+        for rows, part in zip(slices, parts, strict=True):
+            sums = add(sums, rows, part, offsets(part.scores, part.gaps, means, identities))
+    for step in count():
+        mixture = _maximise(sums, means, degrees, ridge)
+        means, (sums, judged, held_out) = mixture.means, sweep(mixture)
+        yield mixture, claims.copy(), held_out
+        if not step % _DEGREES_PERIOD:
+            degrees = _better_degrees(cloud, judged, degrees, mixture.counts.mean())
 
 
 def solve_mixture(cloud: Cloud, start: Array | Mixture, ridge: float, max_iter: int, tol: float) -> Solved:
