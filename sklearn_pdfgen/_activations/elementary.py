@@ -61,14 +61,14 @@ class Lognormal(Normal):
 
 
 class JohnsonSB(Normal):
-    name, walls, rarity = "johnsonsb", 2, 2.0
+    name, walls, rarity = "johnsonsb", 2, 3.0
 
     def describe(self, loc: float, scale: float, *shapes: float) -> dict[str, float]:
         return {"a": -loc / scale, "b": 1 / scale}
 
 
 class Logistic(Symmetric):
-    name, rarity = "logistic", 2.0
+    name, rarity = "logistic", 3.0
 
     def cdf(self, z: Array, *shapes: Any) -> Array:
         return 1 / (1 + np.exp(-z))
@@ -85,7 +85,7 @@ class Logistic(Symmetric):
 
 
 class Loglogistic(Logistic):
-    name, walls, rarity = "loglogistic", 1, 2.0
+    name, walls, rarity = "loglogistic", 1, 3.0
 
     def describe(self, loc: float, scale: float, *shapes: float) -> dict[str, float]:
         return {"c": 1 / scale, "scale": float(np.exp(loc))}
@@ -100,7 +100,7 @@ class Uniform(Logistic):
 
 
 class Laplace(Symmetric):
-    name, rarity = "laplace", 1.5
+    name, rarity = "laplace", 2.0
 
     def cdf(self, z: Array, *shapes: Any) -> Array:
         half = 0.5 * np.exp(-np.abs(z))
@@ -117,7 +117,7 @@ class Laplace(Symmetric):
 
 
 class GumbelLeft(Activation):
-    name, rarity = "gumbel_left", 3.0
+    name, rarity = "gumbel_left", 4.0
 
     def cdf(self, z: Array, *shapes: Any) -> Array:
         return -np.expm1(-np.exp(z))
@@ -142,7 +142,7 @@ class GumbelLeft(Activation):
 
 
 class Gumbel(GumbelLeft):
-    name, reflected, rarity = "gumbel", True, 1.5
+    name, reflected, rarity = "gumbel", True, 2.0
 
 
 class Weibull(GumbelLeft):
@@ -153,7 +153,7 @@ class Weibull(GumbelLeft):
 
 
 class WeibullMax(Weibull):
-    name, reflected, rarity = "weibull_max", True, 2.0
+    name, reflected, rarity = "weibull_max", True, 3.0
 
 
 class Exponential(GumbelLeft):
@@ -167,7 +167,7 @@ class Exponential(GumbelLeft):
 class Pareto(Activation):
     """Pareto's second kind, scipy's ``lomax``: sf = (1 + e^z / c)^-c, an exponential at large c."""
 
-    name, walls, rarity = "pareto", 1, 1.0
+    name, walls, rarity = "pareto", 1, 1.5
     learns_scale = False
     shapes = (Shape("c", 2.0, 0.05, 1e3),)
 

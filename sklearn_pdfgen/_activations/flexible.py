@@ -16,7 +16,7 @@ _NORMAL = Normal()
 class GeneralisedGamma(Gamma):
     """A power of a gamma: it holds the Weibull and the half-normal, and nears the lognormal."""
 
-    name, rarity, learns_scale = "gengamma", 1.0, True
+    name, rarity, learns_scale = "gengamma", 1.5, True
     shapes = (Shape("a", 1.0, 0.05, 100.0),)
     match = Activation.match
 
@@ -27,7 +27,7 @@ class GeneralisedGamma(Gamma):
 class Burr(Pareto):
     """A power of a Pareto, scipy's ``burr12``: a power law at each end."""
 
-    name, rarity, learns_scale = "burr", 2.0, True
+    name, rarity, learns_scale = "burr", 3.0, True
     shapes = (Shape("d", 1.5, 0.05, 100.0),)
 
     def describe(self, loc: float, scale: float, *shapes: float) -> dict[str, float]:
@@ -40,7 +40,7 @@ class SinhArcsinh(Activation):
     It is the normal at a = b = 1. a > 1 skews it to the right, and b < 1 gives it heavier tails.
     """
 
-    name, rarity = "sinharcsinh", 2.5
+    name, rarity = "sinharcsinh", 3.5
     shapes = (Shape("a", 1.0, 0.1, 10.0), Shape("b", 1.0, 0.2, 5.0))
 
     def _angle(self, z: Array, a: Any, b: Any) -> Array:

@@ -122,7 +122,7 @@ class Gamma(Activation):
 
 
 class GammaMax(Gamma):
-    name, reflected, rarity = "gamma_max", True, 2.0
+    name, reflected, rarity = "gamma_max", True, 3.0
 
 
 class Beta(Activation):
@@ -209,7 +209,7 @@ class Beta(Activation):
 class Student(Symmetric):
     """Student's t. In v = asinh(z / sqrt(df)) its density is cosh(v)^-df, which is log-concave."""
 
-    name, rarity = "student", 1.0
+    name, rarity = "student", 1.5
     shapes = (Shape("df", 3.0, 0.2, 1e3),)
 
     def cdf(self, z: Array, *shapes: Any) -> Array:

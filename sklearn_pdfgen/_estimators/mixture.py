@@ -152,7 +152,11 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
         with unchanged_on_failure(self):
             X, target, y = self._read(X, y, sample_weight, censored, reset=True)
             settings = read_settings(self, self.n_features_in_)
-            rng = resolve_seed(self.random_state) if self.random_state is not None or len(settings) > 1 else None
+            rng = (
+                resolve_seed(self.random_state)
+                if self.random_state is not None or len(settings) > 1
+                else None
+            )
             if len(settings) > 1:
                 names = getattr(self, "feature_names_in_", None)
                 X = check_array(X, dtype=float, input_name="X")
@@ -199,7 +203,9 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
             if target != "samples":
                 raise ValueError("partial_fit takes samples, not a table. Leave y out, or use fit.")
             summary = self._summarize(X, sample_weight, None) + (0 if first else self._summary)
-            self._keep(fit_samples(summary, read_settings(self, 1)[0]), target, censored=False, summary=summary)
+            self._keep(
+                fit_samples(summary, read_settings(self, 1)[0]), target, censored=False, summary=summary
+            )
             self._weighted = sample_weight is not None or (not first and self._weighted)
         return self
 
@@ -209,7 +215,9 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
         """X, what it is, and y if that is used."""
         if isinstance(X, Intervals):
             if self.target in ("cdf", "pdf") or any(given is not None for given in (y, weights, censored)):
-                raise ValueError("Intervals are samples that carry their own counts and censoring. Pass them alone.")
+                raise ValueError(
+                    "Intervals are samples that carry their own counts and censoring. Pass them alone."
+                )
             if reset:
                 self.n_features_in_ = 1
                 vars(self).pop("feature_names_in_", None)
@@ -220,12 +228,16 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
             raise NotImplementedError(f"partial_fit takes one feature; got {X.shape[1]}. Use fit.")
         target, y = read_target(self.target, X, y)
         if censored is not None and (target != "samples" or X.shape[1] > 1):
-            raise ValueError("censored applies to samples of one feature, not to a table or several features.")
+            raise ValueError(
+                "censored applies to samples of one feature, not to a table or several features."
+            )
         return X, target, y
 
     @staticmethod
     def _summarize(X: Any, weights: Any, censored: Any) -> Intervals:
-        return X if isinstance(X, Intervals) else summarize_columns(X, weights, read_censored(censored, len(X)))
+        return (
+            X if isinstance(X, Intervals) else summarize_columns(X, weights, read_censored(censored, len(X)))
+        )
 
     def _keep(self, fit: Fit, target: str, censored: bool, summary: Intervals | None) -> None:
         self.distribution_, self.target_ = fit.distribution, target
@@ -289,7 +301,9 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
             return float(logs @ weights)
         if censored is not None:
             raise ValueError("censored applies to samples of one feature, not to a table.")
-        fitted = self.predict(X) if self.target_ == "cdf" else self._table_scale * np.exp(self.score_samples(X))
+        fitted = (
+            self.predict(X) if self.target_ == "cdf" else self._table_scale * np.exp(self.score_samples(X))
+        )
         errors = fitted - read_vector(y, "y", len(fitted))
         return -float(np.average(errors**2, weights=read_weights(sample_weight, len(fitted))))
 

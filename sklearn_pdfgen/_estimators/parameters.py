@@ -15,7 +15,11 @@ MAX_NEURONS, MAX_LAYERS = 256, 8
 
 def check_number(value: Any, name: str, low: float, high: float = math.inf, whole: bool = False) -> Any:
     """A finite number in [low, high]."""
-    if isinstance(value, bool) or not isinstance(value, Integral if whole else Real) or not (low <= value <= high and math.isfinite(value)):
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral if whole else Real)
+        or not (low <= value <= high and math.isfinite(value))
+    ):
         limit = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
         raise ValueError(f"{name} must be a {'whole' if whole else 'finite'} number {limit}; got {value!r}.")
     return int(value) if whole else float(value)
@@ -48,7 +52,9 @@ def _pair(given: Any) -> Bounds:
     if given is None:
         return UNBOUNDED
     if _is_sequence(given) and len(given) == 2 and all(end is None or isinstance(end, Real) for end in given):
-        low, high = (float(default if end is None else end) for end, default in zip(given, UNBOUNDED, strict=True))
+        low, high = (
+            float(default if end is None else end) for end, default in zip(given, UNBOUNDED, strict=True)
+        )
         if low < high:
             return low, high
     raise ValueError(f"bounds must be (low, high) with low < high, where either may be None; got {given!r}.")
@@ -69,21 +75,33 @@ def read_settings(model: Any, n_features: int) -> list[Settings]:
     size = model.n_components
     request = Request(
         _activations(model.activations),
-        None if _is_auto(size) else check_number(size, "n_components, unless 'auto',", 1, MAX_NEURONS, whole=True),
+        None
+        if _is_auto(size)
+        else check_number(size, "n_components, unless 'auto',", 1, MAX_NEURONS, whole=True),
         check_number(model.n_layers, "n_layers", 1, MAX_LAYERS, whole=True),
         check_option(model.solver, "solver", "auto", "lm", "gd").replace("auto", "lm"),
         check_number(model.learning_rate, "learning_rate", 1e-300),
         check_number(model.max_iter, "max_iter", 1, whole=True),
         check_number(model.tol, "tol", 0),
-        check_number(int(model.verbose) if isinstance(model.verbose, bool) else model.verbose, "verbose", 0, whole=True),
+        check_number(
+            int(model.verbose) if isinstance(model.verbose, bool) else model.verbose, "verbose", 0, whole=True
+        ),
     )
     loss = check_option(model.loss, "loss", "auto", "squared_error", "likelihood")
-    if check_option(model.target, "target", "auto", "samples", "cdf", "pdf") == "pdf" and loss == "likelihood":
+    if (
+        check_option(model.target, "target", "auto", "samples", "cdf", "pdf") == "pdf"
+        and loss == "likelihood"
+    ):
         raise ValueError("target='pdf' is fitted by squared error. Leave loss at 'auto'.")
     if model.point_masses is not False and not _is_auto(model.point_masses):
         raise ValueError(f"point_masses must be 'auto' or False; got {model.point_masses!r}.")
     bounds, steps = model.bounds, model.resolution
-    nested = _is_sequence(bounds) and (any(map(_is_sequence, bounds)) or len(bounds) != 2 and len(bounds) == n_features and all(b is None for b in bounds))
+    nested = _is_sequence(bounds) and (
+        any(map(_is_sequence, bounds))
+        or len(bounds) != 2
+        and len(bounds) == n_features
+        and all(b is None for b in bounds)
+    )
     pairs = _per_feature(bounds, "bounds", n_features) if nested else [bounds] * n_features
     steps = _per_feature(steps, "resolution", n_features) if _is_sequence(steps) else [steps] * n_features
     return [

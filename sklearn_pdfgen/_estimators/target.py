@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.stats import rankdata
-from sklearn.utils import check_array
+from sklearn.utils import check_array, column_or_1d
 
 from .._observations.inputs import read_vector
 from .._typing import Array
@@ -43,7 +43,7 @@ def read_target(target: str, X: Array, y: Any) -> tuple[str, Array | None]:
 
 def read_labels(y: Any, length: int) -> Array | None:
     """y as numbers, or None for other labels. It is checked even where it is then ignored."""
-    labels = check_array(y, dtype=None, ensure_2d=False, ensure_all_finite=False, input_name="y")
+    labels = column_or_1d(check_array(y, dtype=None, ensure_2d=False, ensure_all_finite=False), warn=True)
     if len(labels) != length:
         raise ValueError(f"y has {len(labels)} values for {length} rows of X. Give one per row.")
     if labels.dtype.kind in "US" or (labels.dtype == object and isinstance(labels.flat[0], str)):

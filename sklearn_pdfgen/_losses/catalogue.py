@@ -76,7 +76,9 @@ class Catalogue:
             used = np.flatnonzero((walls > side) & (learned | ~self.free[kinds, WALL + side]))
             if len(used):
                 inside = self.distances(rows[used], x[used] if x.ndim == 2 else x, side)
-                t[used] += (1 - 2 * side) * np.log(np.maximum(inside + np.exp(rows[used, WALL + side, None]), 0))
+                t[used] += (1 - 2 * side) * np.log(
+                    np.maximum(inside + np.exp(rows[used, WALL + side, None]), 0)
+                )
         return t
 
     def place(self, kinds: Array, quantiles: Array, edges: Array, margins: Array) -> Array:
@@ -88,7 +90,9 @@ class Catalogue:
         rows, learned = self.blank[kinds], self.free[kinds, WALL:ANCHOR]
         mirrored = self.sign[kinds, None] < 0
         rows[:, ANCHOR:KIND][learned] = np.where(mirrored, edges[:, ::-1], edges)[learned]
-        rows[:, WALL:ANCHOR][learned] = np.log(np.where(mirrored, margins[:, ::-1], margins)[learned] / self.spread)
+        rows[:, WALL:ANCHOR][learned] = np.log(
+            np.where(mirrored, margins[:, ::-1], margins)[learned] / self.spread
+        )
         t = self.axis(rows, np.where(mirrored, quantiles[:, ::-1], quantiles)).T
         found = rows.T[LOC:WALL]
         found[1:] = np.exp(found[1:])
@@ -116,7 +120,9 @@ class Catalogue:
         outwards = sign * np.array([-1.0, 1.0])
         walls = row[ANCHOR:KIND] + outwards * self.spread * np.exp(row[WALL:ANCHOR])
         # Rounding must not put a learned wall on the value that anchors it.
-        walls = np.where(self.free[int(row[KIND]), WALL:ANCHOR], np.nextafter(walls, outwards * np.inf), walls)
+        walls = np.where(
+            self.free[int(row[KIND]), WALL:ANCHOR], np.nextafter(walls, outwards * np.inf), walls
+        )
         loc = row[LOC]
         if activation.walls == 1:
             walls[1], loc = sign * np.inf, loc + np.log(self.spread)

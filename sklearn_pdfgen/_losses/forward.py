@@ -27,7 +27,9 @@ class Neurons:
         kinds, x = kinds_of(rows), evidence.knots
         self.free, self.sign = catalogue.free[kinds], catalogue.sign[kinds, None]
         self.upper = evidence.upper_side
-        self.bounds = np.searchsorted(x, evidence.bounds) if first and np.isfinite(evidence.bounds).any() else None
+        self.bounds = (
+            np.searchsorted(x, evidence.bounds) if first and np.isfinite(evidence.bounds).any() else None
+        )
         self.t = catalogue.axis(rows, x, learned=False)
         self.walls = []
         for side in (0, 1):
@@ -36,9 +38,13 @@ class Neurons:
                 self.walls.append((side, used, catalogue.distances(rows[used], x, side)))
         kernels = catalogue.kernel[kinds]
         starts = [0, *(np.flatnonzero(kernels[1:] != kernels[:-1]) + 1).tolist(), len(kinds)]
-        self.groups = [(catalogue.activations[kinds[i]], slice(i, j)) for i, j in zip(starts, starts[1:], strict=False)]
+        self.groups = [
+            (catalogue.activations[kinds[i]], slice(i, j)) for i, j in zip(starts, starts[1:], strict=False)
+        ]
 
-    def evaluate(self, rows: Array, inputs: Array | None = None, derive: bool = True) -> tuple[Array, Array, Array]:
+    def evaluate(
+        self, rows: Array, inputs: Array | None = None, derive: bool = True
+    ) -> tuple[Array, Array, Array]:
         """V of each neuron, its mass inside the bounds, and dV as (slot, neuron, knot).
 
         dV is meaningful for the free slots after WEIGHT, and lacks a reflected neuron's minus. A further layer gives its
@@ -60,10 +66,14 @@ class Neurons:
             if derive:
                 slopes[LOC, part] = activation.logpdf(z[part], *shapes)
                 if len(shapes):
-                    slopes[SHAPE : SHAPE + len(shapes), part] = activation.shape_gradient(z[part], tail[part], *shapes)
+                    slopes[SHAPE : SHAPE + len(shapes), part] = activation.shape_gradient(
+                        z[part], tail[part], *shapes
+                    )
         above = z > 0
         # A reflected neuron is 1 - G, so its side and the sign of its tail both flip.
-        value = self.sign * np.where(above, -tail, tail) + np.subtract(above ^ (self.sign < 0), self.upper, dtype=float)
+        value = self.sign * np.where(above, -tail, tail) + np.subtract(
+            above ^ (self.sign < 0), self.upper, dtype=float
+        )
         if derive:
             density = -np.exp(slopes[LOC])
             np.divide(density, positive[SCALE], out=slopes[LOC])
@@ -84,7 +94,9 @@ class Neurons:
 class Layers:
     """The same layer of B networks, which may differ in their neurons. Parameters are padded to (B, size)."""
 
-    def __init__(self, catalogue: Catalogue, layers: Sequence[Array], evidence: Evidence, first: bool) -> None:
+    def __init__(
+        self, catalogue: Catalogue, layers: Sequence[Array], evidence: Evidence, first: bool
+    ) -> None:
         rows, self.lengths = np.concatenate(layers), np.array([len(layer) for layer in layers])
         owner = np.repeat(np.arange(len(layers)), self.lengths)
         free = catalogue.free[kinds_of(rows)]
@@ -92,7 +104,7 @@ class Layers:
         neuron, self.slot = np.nonzero(free)
         self.network = owner[neuron]
         self.place = np.arange(len(neuron)) - np.searchsorted(self.network, self.network)
-        self.size = int(self.place.max()) + 1
+        self.size = int(self.place.max(initial=0)) + 1
         order = np.argsort(kinds_of(rows), kind="stable")
         self._restore = np.argsort(order)
         self.rows, self.owner, self.neuron = rows[order], owner[order], self._restore[neuron]

@@ -76,7 +76,9 @@ class Objective:
 
     def penalty(self, theta: Array) -> Array:
         """The prior's part of the value."""
-        return self.task.strength * sum(prior.expand(theta[:, part])[0] for prior, part in zip(self.priors, self.parts, strict=True))
+        return self.task.strength * sum(
+            prior.expand(theta[:, part])[0] for prior, part in zip(self.priors, self.parts, strict=True)
+        )
 
     def limit(self, theta: Array, step: Array) -> Array:
         step = step / np.maximum((np.abs(step) / self._reach).max(axis=1, keepdims=True), 1)

@@ -1,8 +1,10 @@
 """The prior on a layer's parameters: weak, heavy-tailed, and in units of the data's own spread.
 
-With u = A (theta - centre), each u_j follows a Student law with its own degrees of freedom. A is diagonal,
-except that the neurons on the plain x axis share their mean log-scale, so that each borrows from the
-others. The prior is proper, so Laplace's approximation turns it into the evidence for a network.
+With u = A (theta - centre), each u_j follows a Student law. A is diagonal, except that the neurons on the
+plain x axis share their mean log-scale, so that each borrows from the others. A "tight" prior expects
+nearly equal scales and weights. The prior is proper, so Laplace's approximation gives a network's evidence.
+
+The widths were chosen for the lowest Hellinger error over 54 densities; the error is flat around them.
 """
 
 import numpy as np
@@ -11,48 +13,55 @@ from scipy import special
 from .._typing import Array
 from .catalogue import ANCHOR, LOC, SCALE, SHAPE, SLOTS, WALL, WEIGHT, Catalogue
 from .forward import Layers
-from .._tune import T
+
+_FREEDOM = 4.0
+_LOC_FREEDOM = 0.5  # Neurons may lie any distance away, as sentinels do: this tail is nearly log-uniform.
+_LOG_SCALE, _LOG_MARGIN = -0.5, -0.8  # Typical of a neuron's scale, and of a wall's distance from the data.
+_WIDTHS = {WEIGHT: 1.0, LOC: 1.0, SCALE: 1.0, SHAPE: 0.9, SHAPE + 1: 0.9, WALL: 1.2, WALL + 1: 1.2}
+_WALLED_WIDTHS = {LOC: 0.8, SCALE: 0.7}  # On a log or logit axis.
+_SCALE_SCATTER, _TIGHT_SCALES, _TIGHT_WEIGHTS = 0.6, 0.04, 0.08
 
 
 def parameter_table(catalogue: Catalogue) -> Array:
-    """The centre, width and degrees of freedom of each slot of each kind, as (3, kind, slot)."""
-    table = np.empty((3, len(catalogue.kinds), SLOTS))
-    centre, width, freedom = table
-    plain = catalogue.walls == 0
-    centre[:], freedom[:] = catalogue.blank[:, :SLOTS], T["nu"]
-    width[:, WEIGHT] = T["w_weight"]
-    # Neurons may lie any distance away, as sentinel values do, so this tail is nearly log-uniform.
-    width[:, LOC], freedom[plain, LOC] = np.where(plain, T["w_loc"], T["w_logloc"]), 0.5
-    centre[:, SCALE], width[:, SCALE] = np.where(plain, T["c_scale"], T["c_logscale"]), np.where(plain, T["w_scale"], T["w_logscale"])
-    width[:, SHAPE:WALL] = T["w_shape"]
-    centre[:, WALL:ANCHOR], width[:, WALL:ANCHOR] = T["c_wall"], T["w_wall"]
+    """For each slot of each kind: the centre, 1 / width, degrees of freedom, and log of the peak density."""
+    table, plain = np.empty((4, len(catalogue.kinds), SLOTS)), catalogue.walls == 0
+    centre, precision, freedom, peak = table
+    centre[:], freedom[:] = catalogue.blank[:, :SLOTS], _FREEDOM
+    centre[:, SCALE], centre[:, WALL:ANCHOR], freedom[plain, LOC] = _LOG_SCALE, _LOG_MARGIN, _LOC_FREEDOM
+    precision[:] = [1 / width for width in _WIDTHS.values()]
+    for slot, width in _WALLED_WIDTHS.items():
+        precision[~plain, slot] = 1 / width
+    peak[:] = np.log(2 * np.pi / freedom) / 2 - special.betaln(
+        freedom / 2, 0.5
+    )  # With Laplace's root of 2 pi
     return table
 
 
 class Prior:
     def __init__(self, table: Array, catalogue: Catalogue, layers: Layers, tight: Array) -> None:
-        centre, width, freedom = table[:, layers.kind, layers.slot]
-        shared = layers.pad((layers.slot == SCALE) & (catalogue.walls[layers.kind] == 0))
-        members = np.maximum(shared.sum(axis=1, keepdims=True), 1)
-        self.centre, freedom = layers.pad(centre), layers.pad(freedom, T["nu"])
+        centre, alone, freedom, peak = table[:, layers.kind, layers.slot]
+        shared, tight = (layers.slot == SCALE) & (catalogue.walls[layers.kind] == 0), tight[layers.network]
+        members = np.maximum(np.bincount(layers.network, shared), 1)[layers.network]
         # Deviations from the mean log-scale have their own width, and the mean has that of one neuron.
-        outer = 1 / layers.pad(width, 1.0)
-        inner = np.where(shared > 0, 1 / np.where(tight, T["tight_scale"], T["loose_scale"])[:, None], outer)
-        inner = np.where(layers.pad(layers.slot == WEIGHT) * tight[:, None] > 0, 1 / T["tight_weight"], inner)
-        mean = outer / np.sqrt(members)
-        self.matrix = (shared * (mean - inner) / members)[:, :, None] * shared[:, None, :]
-        self.matrix.reshape(len(inner), -1)[:, :: layers.size + 1] += inner
-        self._freedom, self._power = freedom, (freedom + 1) / 2
-        log_peak = -special.betaln(freedom / 2, 0.5) - np.log(freedom) / 2
-        log_det = np.log(inner) + shared * np.log(mean / inner) / members
-        # Padding is made to cancel against its own curvature.
-        padding = np.log(2 * self._power / freedom) / 2
-        self.log_constant = np.where(layers.pad(np.ones(len(centre))) > 0, log_peak + log_det + np.log(2 * np.pi) / 2, padding).sum(axis=1)
+        own = np.where(shared, np.where(tight, 1 / _TIGHT_SCALES, 1 / _SCALE_SCATTER), alone)
+        own[tight & (layers.slot == WEIGHT)] = 1 / _TIGHT_WEIGHTS
+        mean = alone / np.sqrt(members)
+        log_det = np.log(own) + shared * np.log(mean / own) / members
+        self.log_constant = np.bincount(layers.network, peak + log_det, len(layers.lengths))
+        self._centre, self._freedom = layers.pad(centre), layers.pad(freedom, _FREEDOM)
+        self._power = (self._freedom + 1) / 2
+        self._matrix = (
+            layers.pad(shared * (mean - own) / members)[:, :, None] * layers.pad(shared)[:, None, :]
+        )
+        # Padding gets a curvature of one, so that it adds nothing to the evidence.
+        self._matrix.reshape(len(self._matrix), -1)[:, :: layers.size + 1] += layers.pad(
+            own, np.sqrt(_FREEDOM / (_FREEDOM + 1))
+        )
 
     def expand(self, theta: Array) -> tuple[Array, Array, Array]:
         """Minus the log-density up to a constant, its gradient, and a curvature that bounds it above."""
-        u = (self.matrix @ (theta - self.centre)[:, :, None])[:, :, 0]
+        u = np.vecdot(self._matrix, (theta - self._centre)[:, None])
         spread = self._freedom + u * u
-        weighted = self.matrix * (2 * self._power / spread)[:, None]
+        weighted = self._matrix * (2 * self._power / spread)[:, None]
         value = np.vecdot(self._power, np.log(spread / self._freedom))
-        return value, (weighted @ u[:, :, None])[:, :, 0], weighted @ self.matrix
+        return value, np.vecdot(weighted, u[:, None]), weighted @ self._matrix

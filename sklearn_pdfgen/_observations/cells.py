@@ -10,16 +10,18 @@ from scipy import special
 
 from .._typing import Array
 from .evidence import Bounds, Evidence, with_ends
-from .._tune import T
 from .rows import Rows, cut, levels, merge, narrow, running, snap
 
+STRAY_GAP = 30  # In spreads of the bulk; a value with so much room around it stands alone.
+
 _TEXTBOOK_KNOTS = 1000  # One neuron is solved once, so it can afford many.
+_MOST_STRAYS = 4
 _REFINEMENTS = 3  # Rounds, each of which adds an eighth of the knots.
 
 
 def knot_budget(size: float) -> int:
     """Knots grow slowly with the sample: 44 for 200 rows, 70 for 2,000, 160 from 120,000."""
-    return int(np.clip(T["knots"] * size**0.2, 32, 160))
+    return int(np.clip(15.3 * size**0.2, 32, 160))
 
 
 def count_cells(rows: Rows, bounds: Bounds, textbook: bool) -> Evidence:
@@ -29,6 +31,7 @@ def count_cells(rows: Rows, bounds: Bounds, textbook: bool) -> Evidence:
     budget = _TEXTBOOK_KNOTS if textbook else knot_budget(size)
     thin = narrow(rows)
     wide, rows = snap(rows.take(~thin), budget // 2), rows.take(thin)
+    rows, forced = _fence_in_strays(rows, bounds)
     edges = np.unique(np.concatenate(rows[:2]))
     below = _count_below(rows, edges)
     if len(edges) and rows.exact.any():
@@ -37,7 +40,7 @@ def count_cells(rows: Rows, bounds: Bounds, textbook: bool) -> Evidence:
             below[0] = 0
         if rows.exact[-1] and (edges[-1] == bounds[1] or np.isinf(wide.upper).any()):
             below[-1] = rows.counts.sum()
-    chosen = _choose_knots(edges, below, budget)
+    chosen = np.union1d(_choose_knots(edges, below, budget), np.searchsorted(edges, forced))
     walls = np.concatenate([[-np.inf], edges[chosen], [np.inf]])
     counts = np.diff(below[chosen], prepend=0.0, append=rows.counts.sum())
     counts[counts < 1e-12 * size] = 0
@@ -55,6 +58,27 @@ def count_cells(rows: Rows, bounds: Bounds, textbook: bool) -> Evidence:
     return Evidence(knots, lower, upper, counts, cdf / cdf[-1], size, bounds)
 
 
+def _fence_in_strays(rows: Rows, bounds: Bounds) -> tuple[Rows, Array]:
+    """Give a small cell to each value that is far from all others; return the rows, and those cells' ends.
+
+    Shared between two vast spacings, a sentinel would pass for a heavy tail of the bulk.
+    """
+    if len(rows.counts) < 8:
+        return rows, np.empty(0)
+    before = np.cumsum(rows.counts)
+    spread = np.ptp(rows.lower[np.searchsorted(before, before[-1] * np.array([0.16, 0.84]))]) / 2
+    gaps = np.concatenate([[np.inf], rows.lower[1:] - rows.upper[:-1], [np.inf]])
+    room = np.minimum(gaps[1:], gaps[:-1]) * rows.exact
+    strays = np.flatnonzero(room > STRAY_GAP * spread)
+    if not len(strays) or not spread:
+        return rows, np.empty(0)
+    strays = strays[np.argsort(-room[strays], kind="stable")[:_MOST_STRAYS]]
+    half = np.zeros(len(room))
+    half[strays] = np.minimum(np.maximum(spread, 1e-6 * room[strays]), room[strays] / 4)
+    rows = rows._replace(lower=(rows.lower - half).clip(*bounds), upper=(rows.upper + half).clip(*bounds))
+    return rows, np.append(rows.lower[strays], rows.upper[strays])
+
+
 def _count_below(rows: Rows, edges: Array) -> Array:
     """The count below each edge, with half of any value on it."""
     pieces = cut(rows, edges)
@@ -70,7 +94,9 @@ def _choose_knots(edges: Array, below: Array, budget: int) -> Array:
     extra = budget // 8
     # The nudge keeps rounding from deciding where a level falls right on an edge.
     targets = below[0] + levels(budget - _REFINEMENTS * extra)[1:-1] * (below[-1] - below[0]) * (1 - 1e-9)
-    chosen = np.unique(np.concatenate([[0, 1, len(edges) - 2, len(edges) - 1], np.searchsorted(below, targets)]))
+    chosen = np.unique(
+        np.concatenate([[0, 1, len(edges) - 2, len(edges) - 1], np.searchsorted(below, targets)])
+    )
     for _ in range(_REFINEMENTS):
         # The log-likelihood that a histogram would gain by splitting its cell at each edge.
         lengths = np.diff(chosen)

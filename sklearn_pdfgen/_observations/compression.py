@@ -4,7 +4,7 @@ import numpy as np
 
 from .._typing import Array
 from . import ties
-from .rows import Rows, cut, levels, merge, narrow, running, snap
+from .rows import Rows, balanced_knots, cut, levels, merge, narrow, snap
 
 MAX_ROWS = 8192  # Up to this many distinct rows, nothing is lost.
 
@@ -40,15 +40,18 @@ def compress(rows: Rows, whole: bool) -> Rows:
         return merge(wide, rows)
     kept = np.zeros(len(rows.counts), dtype=bool)
     kept[:_TAIL_ROWS] = kept[-_TAIL_ROWS:] = True
-    step = ties.find_step(rows.lower, tie_counts(rows, whole)) if len(kept) < 1e5 and rows.exact.all() else 0.0
+    step = (
+        ties.find_step(rows.lower, tie_counts(rows, whole)) if len(kept) < 1e5 and rows.exact.all() else 0.0
+    )
     kept[find_point_masses(rows, whole, step)[0]] = True
     bulk = rows.take(~kept)
-    before = running(bulk.counts)
-    knots = bulk.lower[np.unique(np.searchsorted(before[:-1], _LEVELS[:-1] * before[-1]).clip(max=len(before) - 2))]
+    knots = balanced_knots(bulk, len(_LEVELS))[:-1]
     pieces = cut(bulk, knots)
     pieces = pieces if pieces is bulk else merge(pieces)
     reach = np.maximum.accumulate(pieces.upper)
-    starts, lower, upper = _cells(pieces.lower, reach, np.unique(np.searchsorted(pieces.lower, knots)))
+    starts, lower, upper = _cells(
+        pieces.lower, reach, np.unique(np.searchsorted(pieces.lower, knots).clip(max=len(reach) - 1))
+    )
     cells = Rows(lower, upper, *(np.add.reduceat(column, starts) for column in pieces[2:]))
     return merge(wide, rows.take(kept), cells)
 

@@ -95,7 +95,9 @@ class Intervals:
             inner = edges[1:-1]
             edges = np.r_[edges[0], np.where(inner == 0, 0.0, np.nextafter(inner, -np.inf)), edges[-1]]
         rows, whole = _weighted(edges[:-1], edges[1:], counts)
-        return cls._of(rows._replace(squares=rows.counts * (1 if whole else counts.sum() / _NOMINAL_SIZE)), whole)
+        return cls._of(
+            rows._replace(squares=rows.counts * (1 if whole else counts.sum() / _NOMINAL_SIZE)), whole
+        )
 
     @property
     def lower(self) -> Array:
@@ -164,7 +166,9 @@ def _summarize_blocks(x: Any, weights: Any = None, censored: Array | None = None
     """Read a block at a time, so that extra memory does not grow with the rows."""
     parts: list[Intervals] = []
     for start in range(0, max(len(x), 1), BLOCK):
-        block = (None if column is None else column[start : start + BLOCK] for column in (x, weights, censored))
+        block = (
+            None if column is None else column[start : start + BLOCK] for column in (x, weights, censored)
+        )
         parts.append(_summarize_block(*block))
         if len(parts) > 16:  # Merging a few at a time is cheaper, and loses less, than one by one.
             parts = [combine(parts)]

@@ -1,5 +1,6 @@
 """Intervals with counts, as bare arrays, and the operations that every kind of data shares."""
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -79,21 +80,43 @@ def cut(rows: Rows, knots: Array) -> Rows:
     return Rows(lower, upper, rows.counts * share, rows.squares * share)
 
 
-def snap(rows: Rows, size: int) -> Rows:
-    """Wide rows with at most `size` distinct ends: each moves to the median of the ends around it."""
+def balanced_knots(rows: Rows, size: int) -> Array:
+    """Up to `size` points from the least finite end to the greatest, at the `levels` of the counts."""
     ends = np.concatenate(rows[:2])
-    finite = np.isfinite(ends)
-    values, which = np.unique(ends[finite], return_inverse=True)
-    if len(values) <= size:
+    finite = np.flatnonzero(np.isfinite(ends))
+    order = finite[np.argsort(ends[finite], kind="stable")]
+    counts = np.tile(rows.counts, 2)[order]
+    below = np.cumsum(counts) - counts / 2
+    return np.unique(np.interp(below[0] + levels(size) * (below[-1] - below[0]), below, ends[order]))
+
+
+def snap(rows: Rows, size: int) -> Rows:
+    """Wide rows with at most about `size` distinct ends.
+
+    A row is shared between the knots on either side of each end, so that no end moves on average.
+    """
+    if len(np.unique(np.concatenate(rows[:2]))) <= size + 2:
         return rows
-    before = running(np.bincount(which, np.tile(rows.counts, 2)[finite]))
-    # Odd levels are the medians of the groups that even levels part.
-    marks = np.searchsorted(before, levels(2 * size + 1) * before[-1], "right").clip(1, len(values)) - 1
-    grid = np.unique(values[marks[1::2]])
-    target = values[marks[1::2]][np.searchsorted(marks[2:-1:2], which, "right")]
-    ends[finite] = target
-    lower, upper = np.split(ends, 2)
-    collapsed = lower == upper
-    place, walls = np.searchsorted(grid, lower[collapsed]), np.concatenate([grid[:1], grid, grid[-1:]])
-    lower[collapsed], upper[collapsed] = walls[place], walls[place + 2]
-    return merge(Rows(lower, upper, rows.counts, rows.squares))
+    knots = balanced_knots(rows, size)
+    walls = np.concatenate([[-np.inf], knots, [np.inf, np.inf]])
+    places = [
+        np.where(
+            np.isinf(end),
+            np.where(end < 0, 0, len(knots) + 1),
+            np.interp(end, knots, np.arange(len(knots)) + 1),
+        )
+        for end in rows[:2]
+    ]
+    (first, first_share), (last, last_share) = ((p.astype(int), p % 1) for p in places)
+    sums = np.zeros((2, len(walls) ** 2))
+    for i, j in product((0, 1), repeat=2):
+        share = (first_share if i else 1 - first_share) * (last_share if j else 1 - last_share)
+        # Where the ends would meet or cross, the row covers the cells that it touches.
+        crossed = first + i >= last + j
+        pair = np.where(
+            crossed,
+            first * len(walls) + np.maximum(np.ceil(places[1]).astype(int), first + 1),
+            (first + i) * len(walls) + last + j,
+        )
+        sums += [np.bincount(pair, share * column, len(walls) ** 2) for column in rows[2:]]
+    return merge(Rows(np.repeat(walls, len(walls)), np.tile(walls, len(walls)), *sums))

@@ -36,7 +36,11 @@ def read_sample(
     _check(rows, bounds)
     total = rows.counts.sum()
     exact = rows.exact
-    step = ties.find_step(rows.lower[exact], tie_counts(rows, whole)[exact]) if resolution is None else resolution
+    step = (
+        ties.find_step(rows.lower[exact], tie_counts(rows, whole)[exact])
+        if resolution is None
+        else resolution
+    )
     if step and resolution is None:
         rows = merge(rows.take(~exact), _gather_strays(rows.take(exact), step))
     width = _mass_width(rows, step)
@@ -56,14 +60,20 @@ def read_sample(
     exact = rows.exact
     repeats = tie_counts(rows, whole)[exact]
     filled = bool(step and exact.any() and ties.fills_grid(rows.lower[exact], repeats, step))
-    size = _kish(summary._rows) / ties.find_multiplicity(repeats, filled or bool(resolution and len(repeats) < 3))
+    size = _kish(summary._rows) / ties.find_multiplicity(
+        repeats, filled or bool(resolution and len(repeats) < 3)
+    )
     size = float(np.clip(size, 1, _MAX_SIZE))
     rounded = filled or bool(resolution) or (textbook and step > 0)
     rows = rows._replace(counts=rows.counts * (size / total))
-    if rounded or textbook or (0 < exact.sum() < 3 and np.isfinite(rows.upper - rows.lower).sum() == exact.sum()):
+    if (
+        rounded
+        or textbook
+        or (0 < exact.sum() < 3 and np.isfinite(rows.upper - rows.lower).sum() == exact.sum())
+    ):
         # A textbook fit cannot collapse on a value, so it gets the usual likelihood, from narrow cells.
         half = step / 2 if rounded else _half_width(rows, width, textbook)
-        rows = merge(rows._replace(lower=rows.lower - half * exact, upper=rows.upper + half * exact))
+        rows = _widen(rows, half)
     evidence = count_cells(rows, bounds, textbook)
     masses = _share_out_censored(rows, values, masses / total, size)
     return Sample(evidence, values, masses, width, step, size, _observed(rows))
@@ -75,7 +85,11 @@ def _kish(rows: Rows) -> float:
 
 def _check(rows: Rows, bounds: Bounds) -> None:
     low, high = bounds
-    outside = (rows.upper < low) | (rows.lower > high) | (~rows.exact & ((rows.upper == low) | (rows.lower == high)))
+    outside = (
+        (rows.upper < low)
+        | (rows.lower > high)
+        | (~rows.exact & ((rows.upper == low) | (rows.lower == high)))
+    )
     if outside.any():
         lower, upper = rows.lower[outside][0], rows.upper[outside][0]
         row = f"The value {lower:g}" if lower == upper else f"The interval ({lower:g}, {upper:g}]"
@@ -115,6 +129,19 @@ def _half_width(rows: Rows, width: float, textbook: bool) -> Array:
     gaps = np.abs(np.diff(ends, prepend=np.nan, append=np.nan))
     nearest = np.fmin(np.fmin(gaps[1:], gaps[:-1]), np.where(ends == 0, np.nan, np.abs(ends)))
     return np.maximum(floor, np.fmin(nearest / 50, width))
+
+
+def _widen(rows: Rows, half: Array | float) -> Rows:
+    """Exact values as cells. Neighbours on a grid share an edge, despite rounding in the values."""
+    exact = np.flatnonzero(rows.exact)
+    half = np.broadcast_to(half, len(rows.counts))[exact]
+    lower, upper = rows.lower.copy(), rows.upper.copy()
+    lower[exact] -= half
+    upper[exact] += half
+    meet = np.abs(lower[exact[1:]] - upper[exact[:-1]]) < 0.3 * half[1:]
+    before, after = exact[:-1][meet], exact[1:][meet]
+    lower[after] = upper[before] = lower[after] / 2 + upper[before] / 2
+    return merge(rows._replace(lower=lower, upper=upper))
 
 
 def _share_out_censored(rows: Rows, values: Array, shares: Array, size: float) -> Array:

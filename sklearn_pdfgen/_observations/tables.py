@@ -10,6 +10,7 @@ from .evidence import Bounds, Evidence, with_ends
 from .rows import Rows, merge, running
 
 _MAX_ROWS = 300  # A longer table is thinned for the solver.
+_FEW_ROWS = 6  # So few can be passed through, whatever their digits.
 _EXACT = 1e-13  # Errors below this are rounding in the CDFs themselves.
 _ROUGH, _ROUGH_ROWS = 0.6, 40  # Log-slopes that jump this much, over so many rows, are a sample's spacings.
 _DENSITY_STEP = 1e-4  # Of the spacing: a density is the CDF's increment over so narrow a cell.
@@ -36,11 +37,18 @@ class Table:
             )
         starts = np.flatnonzero(np.append(True, x[1:] != x[:-1]))
         if len(starts) < 2:
-            raise ValueError(f"A table needs two or more values of X with positive weight; got n_samples={len(starts)}.")
+            raise ValueError(
+                f"A table needs two or more values of X with positive weight; got n_samples={len(starts)}."
+            )
         totals = np.add.reduceat(weights, starts)
         agree = np.maximum.reduceat(y, starts) == y[starts]
         y = np.where(agree, y[starts], np.add.reduceat(weights * y, starts) / totals)
-        return cls(x[starts], y, totals, bool(agree.all() and (np.diff(y) > -1e-15).all() and -1e-9 < y[0] and y[-1] < 1 + 1e-9))
+        return cls(
+            x[starts],
+            y,
+            totals,
+            bool(agree.all() and (np.diff(y) > -1e-15).all() and -1e-9 < y[0] and y[-1] < 1 + 1e-9),
+        )
 
     @property
     def rising(self) -> Array:
@@ -52,11 +60,14 @@ class Table:
         """Half of y's last printed digit; zero where y holds chosen levels, as in a table of percentiles."""
         y, steps, spacings = self.y, np.diff(self.y), np.diff(self.x)
         usual = _is_multiple(y, 0.005) | (np.abs(y - 0.5) >= 0.49)
-        if np.ptp(spacings) > 1e-6 * spacings.max() and (steps > 0).all() and (usual.all() or np.ptp(steps) < 1e-9):
+        uneven = len(y) < _FEW_ROWS or np.ptp(spacings) > 1e-6 * spacings.max()
+        if uneven and (steps > 0).all() and (usual.all() or np.ptp(steps) < 1e-9):
             return 0.0
         if (y.astype(np.float32) == y).all() and not _is_multiple(y, 2.0**-16).all():
             return 2.0**-25
-        return next((10.0**-digits / 2 for digits in range(2, 11) if _is_multiple(y, 10.0**-digits).all()), 0.0)
+        return next(
+            (10.0**-digits / 2 for digits in range(2, 11) if _is_multiple(y, 10.0**-digits).all()), 0.0
+        )
 
     @property
     def is_empirical(self) -> bool:
@@ -77,7 +88,9 @@ class Table:
         if len(self.x) <= limit:
             return self
         path = np.linspace(0, 1, len(self.x)) + (self.rising if self.exact else 0)
-        starts = np.unique(np.searchsorted(path, np.linspace(path[0], path[-1], limit)).clip(max=len(path) - 1))
+        starts = np.unique(
+            np.searchsorted(path, np.linspace(path[0], path[-1], limit)).clip(max=len(path) - 1)
+        )
         totals = np.add.reduceat(self.weights, starts)
         if self.exact:
             return Table(self.x[starts], self.y[starts], totals / np.diff(starts, append=len(path)), True)
@@ -86,7 +99,7 @@ class Table:
 
 
 def _is_multiple(values: Array, step: float) -> Array:
-    return np.abs(values - np.rint(values / step) * step) < 1e-14
+    return np.abs(values - np.rint(values / step) * step) < 1e-15
 
 
 @dataclass(frozen=True)
@@ -108,7 +121,9 @@ def cdf_targets(table: Table, bounds: Bounds, increments: bool = False) -> Targe
     table = table.thinned()
     knots = with_ends(table.x, bounds)
     upper, rising = np.searchsorted(knots, table.x), table.rising
-    levels = np.where(knots <= bounds[0], 0.0, np.where(knots >= bounds[1], 1.0, _levels(knots, table.x, rising)))
+    levels = np.where(
+        knots <= bounds[0], 0.0, np.where(knots >= bounds[1], 1.0, _levels(knots, table.x, rising))
+    )
     floor = max(slack / np.sqrt(3), _EXACT)
     if not increments:
         evidence = Evidence(knots, np.zeros_like(upper), upper, table.y, levels, max(size, 100), bounds)

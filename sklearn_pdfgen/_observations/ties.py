@@ -13,6 +13,7 @@ MAX_POINT_MASSES = 100
 _ON_GRID_SHARE = 0.95  # Of the rows; the rest are strays.
 _GRID_SLACK = 0.05  # Of a step: enough for single precision, or for seconds written as decimal minutes.
 _FAR_ABOVE = 3.0  # A point mass has at least this many times the count of the cells beside it.
+_CROWDED = 3.5  # Steps between neighbouring values, below which chance ties are common.
 _FALSE_ALARMS = 0.01  # The chance of a false point mass in a data set.
 _NEIGHBOURS = np.delete(np.arange(-8, 9), 8)
 
@@ -48,13 +49,15 @@ def _refine_step(values: Array, counts: Array, step: float) -> float:
         used = (np.abs(offsets) <= reach * step) & (_miss(offsets, step) < 3 * _GRID_SLACK) & (offsets != 0)
         if used.any():
             index = np.rint(offsets[used] / step)
-            step = (counts[used] * index) @ offsets[used] / max((counts[used] * index) @ index, 1e-300) or step
+            step = (counts[used] * index) @ offsets[used] / max(
+                (counts[used] * index) @ index, 1e-300
+            ) or step
     # A few values lie near some grid by chance, so they have to lie right on it.
     on_grid = _miss(offsets, step) < (_GRID_SLACK if len(values) >= 12 else 1e-4)
     if counts @ on_grid < _ON_GRID_SHARE * counts.sum() or step < 8 * np.spacing(np.abs(values[near]).max()):
         return 0.0
     tidy = float(f"{step:.3g}")
-    return tidy if counts @ (_miss(offsets, tidy) < 1e-3) >= counts @ on_grid else float(step)
+    return tidy if counts @ (_miss(offsets, tidy) < 2e-3) >= _ON_GRID_SHARE * counts.sum() else float(step)
 
 
 def _miss(offsets: Array, step: float) -> Array:
@@ -74,36 +77,45 @@ def find_excess(values: Array, counts: Array, step: float) -> tuple[Array, Array
     size = len(values)
     if size == 1:
         return np.zeros(1, dtype=int), np.ones(1)
-    heaviest = min(2 * MAX_POINT_MASSES, size)
+    if counts.max() < _FAR_ABOVE:
+        return np.empty(0, dtype=int), np.empty(0)
     sparse = counts[:: size // 4096 + 1]
-    unit = max(np.quantile(sparse, 0.25, method="lower"), 1.0)
+    unit = max(_lower_quartile(_thinnest(sparse)), 1.0) if size >= 8 else max(counts.min(), 1.0)
     places = np.flatnonzero(counts >= _FAR_ABOVE * unit)
-    places = places[np.argsort(-counts[places], kind="stable")[:heaviest]]
-    if not len(places):
-        return places, np.empty(0)
+    places = places[np.argsort(-counts[places], kind="stable")[: 2 * MAX_POINT_MASSES]]
     own, around = counts[places], _around(counts, places)
-    level = np.nanmedian(around, axis=1)
+    level = np.sort(around)[np.arange(len(places)), (np.isfinite(around).sum(axis=1) - 1) // 2]
 
     # Chance ties and copies give counts with at most a geometric tail; wild weights, a lognormal one.
     usual = np.minimum(around, 2 * level[:, None] + unit).clip(unit)
     repeat = (np.nansum(usual - unit, axis=1) + unit / 2) / (np.nansum(usual, axis=1) + unit)
     chance = _FALSE_ALARMS / size
     surprising = (own / unit - 1) * np.log(repeat) < np.log(chance)
-    if step and fills_grid(values, counts, step):
-        unit = max(counts.min(), 1.0)
-    else:
-        scatter = np.quantile(np.abs(np.diff(np.log(sparse))), 0.5, method="lower") if size > 12 else 0.0
-        surprising &= np.log(own / level) > -special.ndtri(chance) * scatter * 1.2
+    if step and np.median(np.diff(values)) < _CROWDED * step:
+        # Ties on a crowded grid are Poisson counts, whose roots have a standard deviation of a half.
+        surprising |= np.sqrt(own) - np.sqrt(level) > 2 * np.sqrt(2 * unit - 1)
+    elif size > 12:
+        scatter = 1.2 * np.quantile(np.abs(np.diff(np.log(sparse))), 0.5, method="lower")
+        surprising &= np.log(own / level) > -special.ndtri(chance) * scatter
 
-    # On a grid a narrow peak also towers over its surroundings, but not over the next cells.
+    # On a grid a narrow peak also towers over its surroundings, but not over the next cells. At the
+    # grid's end, the one next cell is continued by its own trend.
     adjacent = np.abs(_around(values, places)[:, 7:9] - values[places, None]) < 1.5 * step
     beside = np.where(adjacent, around[:, 7:9], 0.0)
-    trend = np.where(adjacent, np.fmin(beside / around[:, [6, 9]], 4.0).clip(1), 1.0)
-    expected = np.where(adjacent.all(axis=1), beside.max(axis=1), (beside * trend).max(axis=1))
-    surprising |= (expected > 0) & (np.sqrt(own / unit) - np.sqrt(np.maximum(expected, level) / unit) > 3)
+    trend = np.where(np.isnan(around[:, [8, 7]]), np.fmin(beside / around[:, [6, 9]], 4.0).clip(1), 1.0)
+    expected = np.maximum((beside * trend).max(axis=1), level)
     found = np.flatnonzero(surprising & (own >= _FAR_ABOVE * expected))[:MAX_POINT_MASSES]
     found = found[np.argsort(places[found])]
     return places[found], 1 - beside[found].mean(axis=1) / own[found]
+
+
+def _lower_quartile(counts: Array) -> float:
+    return float(np.partition(counts, len(counts) // 4)[len(counts) // 4])
+
+
+def _thinnest(counts: Array) -> Array:
+    """The stretch of values with the fewest ties."""
+    return min(np.array_split(counts, np.clip(len(counts) // 6, 1, 8)), key=np.mean)
 
 
 def _around(column: Array, places: Array) -> Array:
@@ -124,7 +136,7 @@ def find_multiplicity(counts: Array, on_full_grid: bool) -> float:
         estimate = min(scatter, 6 * counts.min())
         return float(estimate) if estimate > 2.5 and counts.min() > 1.5 else 1.0
     # Copies are as frequent everywhere. Ties that thin out somewhere are rounding to an uneven grid.
-    thinnest = min(np.array_split(counts, np.clip(len(counts) // 6, 1, 8)), key=np.mean)
+    thinnest = _thinnest(counts)
     if thinnest.mean() < counts.mean() / 4:
         counts = thinnest
     return float(max(counts @ counts / counts.sum(), 1.0))

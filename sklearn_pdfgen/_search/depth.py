@@ -1,41 +1,71 @@
-"""Adding layers. Each new one starts near the identity, and then all layers are solved together."""
+"""Adding layers. Each new one starts near the identity, and then all layers are solved together.
+
+Layers share their work in many ways, most of them poor local optima. So the best networks are shaken, by
+placing a neuron or two anew, and solved again. The seed is fixed, so a fit stays deterministic.
+"""
 
 import numpy as np
 from scipy import special
 
-from .._losses.catalogue import Catalogue, kinds_of
+from .._losses.catalogue import KIND, LOC, Catalogue, kinds_of
 from .._typing import Array
 from .moves import Moves
 from .placing import MATCHED
 from .race import RANKING_TOL, Candidate, solve
 
-_AUTO_WIDTH = 3  # Neurons in a further layer where the user gave no number.
-_MAX_WIDTH = 16
-# How far a new layer's neurons start from a standard normal: from the identity to sharp steps.
-_SEPARATIONS = (0.05, 0.5, 0.8, 0.95)
-_ITERATIONS = 60
+_AUTO_WIDTH, _MAX_WIDTH = 3, 16  # Neurons in a further layer: where the user gave no number, and at most.
+_SEPARATIONS = (0.05, 0.5, 0.8, 0.95)  # Of a new layer's neurons: from the identity to sharp steps.
+_SHAKES, _SHAKEN, _SURVIVORS = 4, 24, 4
+_STEPS = 15
 
 
-def _new_layer(catalogue: Catalogue, size: int, separation: float, shift: float) -> Array:
+def _place(catalogue: Catalogue, kinds: Array, z: Array) -> Array:
+    """Rows of a further layer, with the given quantiles."""
+    return catalogue.place(kinds, z, np.zeros((len(z), 2)), np.ones((len(z), 2)))
+
+
+def _new_layer(catalogue: Catalogue, size: int, separation: float) -> Array:
     """Neurons whose mixture has about the mean and variance of a standard normal."""
     centres = special.ndtri((np.arange(size) + 0.5) / size)
     separation *= size > 1
-    centres = centres * separation / (centres.std() or 1.0) + shift
-    quantiles = centres[:, None] + np.sqrt(1 - separation**2) * special.ndtri(MATCHED)
-    kinds = np.arange(size) % len(catalogue.kinds)
-    order = np.argsort(kinds, kind="stable")
-    return catalogue.place(kinds[order], quantiles[order], np.zeros((size, 2)), np.ones((size, 2)))
+    z = centres[:, None] * separation / (centres.std() or 1.0) + np.sqrt(1 - separation**2) * special.ndtri(
+        MATCHED
+    )
+    return _place(catalogue, np.sort(np.arange(size) % len(catalogue.kinds)), z)
+
+
+def _shaken(moves: Moves, candidate: Candidate, rng: np.random.Generator) -> Candidate:
+    layers = [rows.copy() for rows in candidate.layers]
+    for depth in rng.integers(len(layers), size=2):
+        rows, width = layers[depth], np.exp(rng.uniform(np.log(0.05), 0))
+        levels = rng.uniform(0, 1 - width) + width * MATCHED[None]
+        which = rng.integers(len(rows))
+        kind = rows[[which], KIND].astype(int)
+        if depth:
+            (row,) = _place(moves.task.catalogues[depth], kind, special.ndtri(levels))
+        else:
+            row = moves.placer.place(kind, moves.task.evidence.quantiles(levels))[0, 0]
+        if not np.isnan(row[LOC]):
+            rows[which, LOC:] = row[LOC:]
+    return Candidate(tuple(layers))
 
 
 def deepen(moves: Moves, best: Candidate) -> Candidate:
-    task, request = moves.task, moves.request
+    task, request, rng = moves.task, moves.request, np.random.default_rng(0)
     size = min(request.size or _AUTO_WIDTH, _MAX_WIDTH)
+
+    def race(starts: list[Candidate], held: list[Candidate]) -> list[Candidate]:
+        early = solve(task, starts, _STEPS, RANKING_TOL, request.max_iter)
+        late = solve(task, early[:_SURVIVORS], 2 * _STEPS, RANKING_TOL, request.max_iter)
+        return sorted(held + late, key=lambda c: c.score)[:_SURVIVORS]
+
     # The best single layer has spent its neurons on features that a further layer could make from fewer.
-    broad = (moves.placer.sliced(kinds_of(best.rows), overlap) for overlap in (0.0, 0.5, 0.9))
+    broad = (moves.placer.sliced(kinds_of(best.rows), overlap) for overlap in (0.0, 0.7))
     parents = [best, *(Candidate((rows,)) for rows in broad if len(rows) == len(best.rows))]
     for catalogue in task.catalogues[1:]:
-        layers = [_new_layer(catalogue, size, s, shift) for s in _SEPARATIONS for shift in (0.0, -0.3, 0.3)[: 1 + 2 * (s > 0.6)]]
-        starts = [Candidate((*parent.layers, rows)) for parent in parents for rows in layers]
-        early = solve(task, starts, _ITERATIONS // 3, RANKING_TOL, request.max_iter)
-        parents = solve(task, early[:6], _ITERATIONS, RANKING_TOL, request.max_iter)[:2]
+        layers = [_new_layer(catalogue, size, separation) for separation in _SEPARATIONS]
+        parents = race([Candidate((*parent.layers, rows)) for parent in parents for rows in layers], [])
+        # Large networks have room to spare, and cost too much to solve many times.
+        for _ in range(_SHAKES * (sum(map(len, parents[0].layers)) <= _MAX_WIDTH)):
+            parents = race([_shaken(moves, parents[i % len(parents)], rng) for i in range(_SHAKEN)], parents)
     return parents[0]

@@ -5,11 +5,12 @@ import numpy as np
 from .._activations import ACTIVATIONS
 from .._distribution import Layer, Network, Neuron, Stack, Truncated
 from .._losses import Task
-from .._tune import T
 from .._losses.catalogue import ANCHOR, KIND, WALL, WEIGHT, Catalogue, kinds_of
 from .._typing import Array
 from .race import Candidate
 from .request import Request
+
+_SKIRT_ROWS = 0.6  # With the neuron's own mass beyond the outermost value, about one row's worth lies there.
 
 
 def export(task: Task, candidate: Candidate, request: Request, soften: bool) -> Network:
@@ -18,7 +19,10 @@ def export(task: Task, candidate: Candidate, request: Request, soften: bool) -> 
     weights, neurons = _neurons(task.catalogues[0], candidate.rows)
     if soften and request.size is None:
         skirts = _skirts(task, candidate.rows, weights, neurons)
-        weights, neurons = np.append(weights, [T["skirt"] / task.evidence.size] * len(skirts)), neurons + skirts
+        weights, neurons = (
+            np.append(weights, [_SKIRT_ROWS / task.evidence.size] * len(skirts)),
+            neurons + skirts,
+        )
     # In training, weights are shares of the mass inside the bounds.
     inside = np.array([np.diff(neuron.tail(np.array(bounds)))[0] for neuron in neurons])
     weights, idle = weights / inside, _idle(task.catalogues[0], candidate.rows, request)
@@ -64,5 +68,11 @@ def _skirts(task: Task, rows: Array, weights: Array, neurons: list[Neuron]) -> l
             others = sum(w * abs(np.diff(n.tail(beyond))[0]) for w, n in zip(weights, neurons, strict=True))
             bounded = not task.evidence.bounds[0] < wall < task.evidence.bounds[1]
             if others < 0.25 / size and not bounded:
-                skirts.append(Neuron(ACTIVATIONS["logistic"], float(anchor if abs(anchor - wall) < 3 * scale else wall), scale))
+                skirts.append(
+                    Neuron(
+                        ACTIVATIONS["logistic"],
+                        float(anchor if abs(anchor - wall) < 3 * scale else wall),
+                        scale,
+                    )
+                )
     return skirts

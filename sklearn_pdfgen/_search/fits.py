@@ -13,13 +13,14 @@ from .._observations.samples import read_sample
 from .._observations.tables import Table, Targets, cdf_targets, pdf_targets
 from .._typing import Array
 from .export import export
+from .hedge import hedge
 from .request import Request
 from .training import Trained, retrain, train
 
 _TABLE_BREADTH = 3  # Tables have narrow optima, and few rows to pay for.
 _TABLE_SIZE = 1e5  # The sample that a table stands for, where its increments are fitted by likelihood.
 _CALIBRATED_ROWS = 2000
-_MOST_OUTSIDE = 0.5  # A fit with more of its mass beyond a density table has not been pinned down by it.
+_LITTLE_OUTSIDE, _MOST_OUTSIDE = 0.02, 0.5  # Of the mass, beyond the rows of a density table.
 
 
 @dataclass(frozen=True)
@@ -51,29 +52,53 @@ def _squared(targets: Targets, loss: type[SquaredError] = SquaredError) -> tuple
 def _report(trained: Trained, network: Network, size: float, width: float = 0.0) -> Fit:
     task, candidate = trained.task, trained.candidate
     centre, spread = task.evidence.frame
-    guard = {"centre": centre, "spread": spread, "bounds": task.evidence.bounds, "width": width or spread / 100}
-    layers = zip(task.catalogues, candidate.layers, strict=True)
-    count = sum(catalogue.count_parameters(rows) for catalogue, rows in layers)
-    return Fit(Distribution(network), guard, size, 0.0, count, trained.curve, candidate.converged)
+    guard = {
+        "centre": centre,
+        "spread": spread,
+        "bounds": task.evidence.bounds,
+        "width": width or spread / 100,
+    }
+    return Fit(
+        Distribution(network), guard, size, 0.0, trained.n_parameters, trained.curve, candidate.converged
+    )
 
 
 @np.errstate(all="ignore")
 def fit_samples(summary: Intervals, settings: Settings) -> Fit:
     request = settings.request
-    sample = read_sample(summary, settings.bounds, settings.resolution, settings.point_masses, request.textbook)
+    sample = read_sample(
+        summary, settings.bounds, settings.resolution, settings.point_masses, request.textbook
+    )
     masses, evidence = (sample.mass_values, sample.mass_shares, sample.width), sample.evidence
     if evidence is None:
-        guard = {"centre": float(sample.mass_values[0]), "spread": sample.width, "bounds": settings.bounds, "width": sample.width}
-        return Fit(Distribution(WithMasses(None, *masses)), guard, sample.size, sample.resolution, 2 * len(masses[0]) - 1)
+        guard = {
+            "centre": float(sample.mass_values[0]),
+            "spread": sample.width,
+            "bounds": settings.bounds,
+            "width": sample.width,
+        }
+        return Fit(
+            Distribution(WithMasses(None, *masses)),
+            guard,
+            sample.size,
+            sample.resolution,
+            2 * len(masses[0]) - 1,
+        )
     if settings.loss == "squared_error" and len(evidence.knots) > 3:
         # An empirical CDF's errors are far from independent, so the likelihood chooses the neurons.
         trained = train(evidence, Likelihood(evidence.values, evidence.tiled), replace(request, solver="lm"))
         # Each knot counts for the share of the rows around it, as each row would.
-        table = Table(evidence.knots[1:-1], evidence.levels[1:-1], evidence.levels[2:] - evidence.levels[:-2] + 1e-9, False)
+        table = Table(
+            evidence.knots[1:-1],
+            evidence.levels[1:-1],
+            evidence.levels[2:] - evidence.levels[:-2] + 1e-9,
+            False,
+        )
         targets, loss = _squared(cdf_targets(table, settings.bounds))
         trained = retrain(trained, replace(targets, size=evidence.size), loss, request)
     else:
         trained = train(evidence, Likelihood(evidence.values, evidence.tiled), request)
+    trained = trained._replace(candidate=hedge(trained.task, [trained.candidate, *trained.rivals]))
     network = export(trained.task, trained.candidate, request, soften=True)
     fit = _report(trained, network, sample.size, sample.width)
     if len(sample.mass_values):
@@ -92,7 +117,9 @@ def fit_cdf_table(x: Array, y: Array, weights: Array, settings: Settings) -> Fit
     empirical, automatic = table.is_empirical, settings.loss == "auto" and request.solver == "lm"
     even = np.ptp(table.weights) == 0
     if settings.loss == "likelihood" or (automatic and empirical and even):
-        evidence = count_cells(table.as_counts(len(table.x) if empirical else _TABLE_SIZE), bounds, textbook=False)
+        evidence = count_cells(
+            table.as_counts(len(table.x) if empirical else _TABLE_SIZE), bounds, textbook=False
+        )
         trained = train(evidence, Likelihood(evidence.values, evidence.tiled), request)
     else:
         increments = automatic and table.exact and even and request.size is None and not table.slack
@@ -115,14 +142,20 @@ def _pass_through(network: Network, table: Table) -> Network:
 @np.errstate(all="ignore")
 def fit_pdf_table(x: Array, y: Array, weights: Array, settings: Settings) -> Fit:
     table, request = Table.of(x, y, weights, settings.bounds), settings.request
-    ends = table.x[[0, -1]]
-    # A table that already integrates to one leaves no mass for the tails.
-    most = 0.02 if abs(np.trapezoid(table.y, table.x) - 1) < 0.01 else _MOST_OUTSIDE
-    for bounds in (settings.bounds, (float(ends[0]), float(ends[1]))):
+    span = float(table.x[0]), float(table.x[-1])
+
+    def within(bounds: Bounds) -> tuple[Trained, Network]:
         trained = train(*_squared(pdf_targets(table, bounds), ShapeError), request, _TABLE_BREADTH)
-        network = export(trained.task, trained.candidate, request, soften=False)
-        if np.diff(network.tail(ends))[0] >= 1 - most:
-            break
+        return trained, export(trained.task, trained.candidate, request, soften=False)
+
+    trained, network = within(settings.bounds)
+    outside = 1 - np.diff(network.tail(np.array(span)))[0]
+    if outside > _LITTLE_OUTSIDE:
+        # So much mass beyond the table has to be called for, by a shape that simply carries on.
+        confined = within(span)
+        complete = abs(np.trapezoid(table.y, table.x) - 1) < _LITTLE_OUTSIDE / 2
+        if complete or outside > _MOST_OUTSIDE or confined[0].n_parameters < trained.n_parameters:
+            trained, network = confined
     fit = _report(trained, network, len(table.x))
     density = np.nan_to_num(np.exp(network.logpdf(table.x)), posinf=0.0)
     density, peak = density / density.max(), density.max()

@@ -8,11 +8,13 @@ since a flexible family can hide two modes that only a mixture will resolve.
 import math
 
 from .._losses import Task
-from .._tune import T
 from .moves import Moves
 from .race import RANKING_TOL, Candidate, distinct, solve
 
 _MAX_ROUNDS = 30
+_EARLY_STEPS, _LATE_STEPS, _FINALISTS = 3, 5, 4
+# How many nats a network may be behind the best: to be solved further; to be expanded; and if it is plain.
+_MARGIN, _LOOK_AHEAD, _PLAIN_LEASH = 6.0, 3.0, 8.0
 
 
 def is_exact(task: Task, candidate: Candidate) -> bool:
@@ -22,19 +24,21 @@ def is_exact(task: Task, candidate: Candidate) -> bool:
 def _hope(candidate: Candidate) -> float:
     """The score that a solve may yet reach: one that is falling fast has more to give."""
     recent = candidate.curve[-3:]
-    return candidate.score - T["hope"] * min(recent[0] - recent[-1], 3 * (recent[-2:][0] - recent[-1]) + 1)
+    return candidate.score - min(recent[0] - recent[-1], 3 * (recent[-2:][0] - recent[-1]) + 1)
 
 
 def _race(moves: Moves, candidates: list[Candidate], best: float, breadth: int) -> list[Candidate]:
     task, max_iter = moves.task, moves.request.max_iter
-    early = sorted(distinct(solve(task, candidates, T["it1"] * breadth, RANKING_TOL, max_iter)), key=_hope)
-    target = min([best, *(c.score for c in early)]) + T["margin"] * breadth
+    early = sorted(
+        distinct(solve(task, candidates, _EARLY_STEPS * breadth, RANKING_TOL, max_iter)), key=_hope
+    )
+    target = min([best, *(c.score for c in early)]) + _MARGIN * breadth
     plain = next((c for c in early if moves.is_plain(c)), None)
     going, rest = [], []
     for rank, c in enumerate(early):
-        wanted = _hope(c) < target and (rank < T["keep"] * breadth or c is plain) and not c.converged
+        wanted = _hope(c) < target and (rank < _FINALISTS * breadth or c is plain) and not c.converged
         (going if wanted else rest).append(c)
-    return solve(task, going, T["it2"] * breadth, RANKING_TOL, max_iter) + rest
+    return solve(task, going, _LATE_STEPS * breadth, RANKING_TOL, max_iter) + rest
 
 
 def grow(moves: Moves, breadth: int = 1) -> list[Candidate]:
@@ -52,9 +56,13 @@ def grow(moves: Moves, breadth: int = 1) -> list[Candidate]:
         if moves.request.verbose:
             print(f"{moves.describe(best)}: log evidence {-best.score:.2f}")
         # A larger network that is a little behind may be on its way to a better one.
-        parents = [c for c in found if is_new(c) and c.score <= best.score + T["look"] * (len(c.rows) > len(best.rows))][:1]
+        parents = [
+            c
+            for c in found
+            if is_new(c) and c.score <= best.score + _LOOK_AHEAD * (len(c.rows) > len(best.rows))
+        ][:1]
         plain = next((c for c in found if moves.is_plain(c) and len(c.rows) > 1), best)
-        if is_new(plain) and plain.score < best.score + T["beam"] and not any(plain is c for c in parents):
+        if is_new(plain) and plain.score < best.score + _PLAIN_LEASH and not any(plain is c for c in parents):
             parents.append(plain)
         if not parents:
             break

@@ -13,10 +13,9 @@ import numpy as np
 from .._losses import Objective, Task
 from .._losses.catalogue import KIND, LOC, SCALE, WEIGHT, WIDTH, kinds_of
 from .._observations.evidence import quantiles_of
-from .._tune import T
 from .._typing import Array
 from .placing import MATCHED, Placer
-from .race import Candidate
+from .race import LEARNED_WALL, Candidate
 from .request import Request
 
 # The quantiles of a neuron that its two halves match: side by side, then one within the other.
@@ -24,13 +23,21 @@ _HALVES = np.array([[0.06, 0.27, 0.58], [0.42, 0.73, 0.94], [0.32, 0.5, 0.68], [
 _LEVELS = np.concatenate([MATCHED, [0.03, 0.97], _HALVES.ravel()])
 _PARAMETER_COST = 1.5  # Nats; a rough Occam factor for ranking, before the true one is known.
 _MOST_AT_ONCE = 8
+# The gain, in nats, that a move must promise to be solved. Starts are rough, so these are lenient.
+_LEAST_ADDITION, _LEAST_SPLIT, _LEAST_SWAP, _LEAST_DROP = 3.5, 1.5, -6.0, -15.0
+_HANDICAP_SHARE, _BOLDNESS = 0.3, 20.0  # How those rise for a parent that is behind, and fall with breadth.
 
 
 class Moves:
     def __init__(self, task: Task, request: Request) -> None:
         self.task, self.request, self.catalogue = task, request, task.catalogues[0]
         self.group, self.quota = request.quota(self.catalogue)
-        rarities = np.array([T["rare"] * kind.activation.rarity + kind.rarity for kind in self.catalogue.kinds])
+        rarities = np.array(
+            [
+                kind.activation.rarity + kind.rarity + LEARNED_WALL * kind.walls.count(None)
+                for kind in self.catalogue.kinds
+            ]
+        )
         self.cost = rarities + _PARAMETER_COST * self.catalogue.free.sum(axis=1)
         self.kinds = np.arange(len(self.cost))
         self.common = self.kinds[rarities == 0]
@@ -50,16 +57,26 @@ class Moves:
 
     def first(self, count: int, options: Iterable[Array]) -> list[Array]:
         """The first options that are allowed."""
-        return list(islice((r for r in options if self.room(r).min() >= 0 and not np.isnan(r[:, LOC].sum())), count))
+        return list(
+            islice((r for r in options if self.room(r).min() >= 0 and not np.isnan(r[:, LOC].sum())), count)
+        )
 
     def openings(self) -> list[Candidate]:
-        """One neuron of each kind, and two of each common kind."""
+        """One neuron of each kind, and two of each common kind; also beside any far outliers."""
         quantiles = self.task.evidence.quantiles(np.vstack([MATCHED, _HALVES]))
         if not quantiles[0, 0] < quantiles[0, 1] < quantiles[0, 2]:
             quantiles[0] = quantiles[0, 1] + self.catalogue.spread * (MATCHED - 0.5)
         rows = self.placer.place(self.kinds, quantiles)
-        paired = [k for k in self.common if not self.catalogue.activations[k].shapes and self.catalogue.walls[k] < 2]
+        paired = [
+            k for k in self.common if not self.catalogue.activations[k].shapes and self.catalogue.walls[k] < 2
+        ]
         options = [*rows[:, :1], *rows[paired, 1:3], *rows[sorted(self._seeds), 3:]]
+        strays = self.placer.strays()
+        if len(strays):
+            options += [
+                np.vstack([rows, strays])
+                for rows in (*rows[self.common, :1], *rows[sorted(self._seeds), 1:3])
+            ]
         return [Candidate((rows,)) for rows in self.first(len(options), options)]
 
     def around(self, parent: Candidate, breadth: int = 1, handicap: float = 0.0) -> list[Candidate]:
@@ -67,12 +84,12 @@ class Moves:
 
         Those that do not promise to make up the `handicap`, in nats, are left out.
         """
-        view, least = _View(self, parent), handicap * T["handicap"] - T["bold"] * (breadth - 1)
+        view, least = _View(self, parent), _HANDICAP_SHARE * handicap - _BOLDNESS * (breadth - 1)
         options = [
-            *view.additions(T["adds"] * breadth, least + T["min_add"]),
-            *view.splits(T["splits"] * breadth, least + T["min_split"]),
-            *view.swaps(T["swaps"] * breadth, least + T["min_swap"]),
-            *view.drops(least + T["min_drop"]),
+            *view.additions(2 * breadth, least + _LEAST_ADDITION),
+            *view.splits(2 * breadth, least + _LEAST_SPLIT),
+            *view.swaps(4 * breadth, least + _LEAST_SWAP),
+            *view.drops(least + _LEAST_DROP),
         ]
         found = [Candidate((rows,)) for rows in options]
         if len(parent.rows) > 1 and (parent.tight or np.ptp(parent.rows[:, SCALE]) < 1.2):
@@ -84,7 +101,12 @@ class _View:
     """One network, seen as the starting point of moves. Each takes the least gain that it must promise."""
 
     def __init__(self, moves: Moves, parent: Candidate) -> None:
-        self.moves, self.placer, self.loss, self.evidence = moves, moves.placer, moves.task.loss, moves.task.evidence
+        self.moves, self.placer, self.loss, self.evidence = (
+            moves,
+            moves.placer,
+            moves.task.loss,
+            moves.task.evidence,
+        )
         self.rows, self.kinds, self.size = parent.rows.copy(), kinds_of(parent.rows), len(parent.rows)
         self.weights = np.exp(self.rows[:, WEIGHT]) / np.exp(self.rows[:, WEIGHT]).sum()
         self.rows[:, WEIGHT] = np.log(self.weights)
@@ -106,7 +128,11 @@ class _View:
         """The loss's slope and curvature along each change, and the curvature that adapting removes."""
         whitened = self.loss.whiten(self.p[None], changes[None])[2][0]
         overlap = whitened @ self.whitened.T
-        return whitened @ self.residuals, np.vecdot(whitened, whitened), np.vecdot(overlap @ self.inverse, overlap)
+        return (
+            whitened @ self.residuals,
+            np.vecdot(whitened, whitened),
+            np.vecdot(overlap @ self.inverse, overlap),
+        )
 
     def _gains(self, changes: Array) -> Array:
         """How far the loss falls for each change, once the other parameters have adapted."""
@@ -122,15 +148,21 @@ class _View:
         share = np.clip(-slope / bend, one_row, 0.5)
         held = self.value - self.loss.value(self.p + share[:, None] * changes)
         adapted = np.clip(-slope / np.maximum(bend - absorbed, 0.02 * bend), one_row, 0.5)
-        gain = np.fmax(held, np.minimum(-adapted * (slope + adapted * (bend - absorbed) / 2), T["cap"] * np.maximum(held, 0)))
-        gain[~np.isfinite(gain) | (self.moves.room(self.rows)[self.moves.group[kinds_of(rows)]] <= 0)] = -np.inf
+        gain = np.fmax(
+            held, np.minimum(-adapted * (slope + adapted * (bend - absorbed) / 2), 10 * np.maximum(held, 0))
+        )
+        gain[
+            ~np.isfinite(gain) | (self.moves.room(self.rows)[self.moves.group[kinds_of(rows)]] <= 0)
+        ] = -np.inf
         picked, gains = [], []
         while len(gain) and len(picked) < _MOST_AT_ONCE and gain[best := np.argmax(gain)] > min(least, 2.0):
             picked.append(rows[best].copy())
             picked[-1][WEIGHT] = np.log(np.sqrt(share[best] * adapted[best]) * 1.5)
             gains.append(gain[best])
             gain[(ranges[:, 0] <= ranges[best, 1]) & (ranges[:, 1] >= ranges[best, 0])] = -np.inf
-        options = [np.vstack([self.rows, row]) for row, g in zip(picked[:count], gains, strict=False) if g > least]
+        options = [
+            np.vstack([self.rows, row]) for row, g in zip(picked[:count], gains, strict=False) if g > least
+        ]
         # Many modes appear together, and one at a time each may look like noise.
         strong = sum(g > max(2.0, gains[0] / 5) for g in gains)
         if strong > 1 and sum(gains[:strong]) > least * strong:
@@ -142,16 +174,22 @@ class _View:
         kinds = np.union1d(self.placer.seeds, self.kinds)
         pairs = self.placer.place(kinds, self.quantiles[:, 5:].reshape(-1, 3)).reshape(-1, 2, WIDTH)
         owner = np.tile(np.repeat(np.arange(self.size), 2), len(kinds))
-        natural = (pairs[:, :1, KIND] == self.placer.seeds).any(axis=1) | (pairs[:, 0, KIND] == self.kinds[owner])
+        natural = (pairs[:, :1, KIND] == self.placer.seeds).any(axis=1) | (
+            pairs[:, 0, KIND] == self.kinds[owner]
+        )
         usable = natural & ~np.isnan(pairs[:, :, LOC].sum(axis=1))
         pairs, owner = pairs[usable], owner[usable]
         pairs[:, :, WEIGHT] = np.log(self.weights[owner, None] / 2)
         cells = self.placer.cells(pairs.reshape(-1, WIDTH)).reshape(len(pairs), 2, len(self.p))
         # Both halves are free, so each is a direction of its own.
         changes = cells * self.weights[owner, None, None] - self.parts[owner, None]
-        slope, bend, absorbed = self._quadratic(np.concatenate([changes[:, 0], changes[:, 1], changes.sum(axis=1)]))
+        slope, bend, absorbed = self._quadratic(
+            np.concatenate([changes[:, 0], changes[:, 1], changes.sum(axis=1)])
+        )
         gain = (slope**2 / np.maximum(bend - absorbed, 0.01 * bend) / 2).reshape(3, -1).max(axis=0)
-        options = (np.vstack([np.delete(self.rows, owner[i], axis=0), pairs[i]]) for i in _ranked(gain, least))
+        options = (
+            np.vstack([np.delete(self.rows, owner[i], axis=0), pairs[i]]) for i in _ranked(gain, least)
+        )
         return self.moves.first(count, options)
 
     def _edges(self, cdfs: Array, quantiles: Array) -> Array:
@@ -160,7 +198,9 @@ class _View:
         owned = mass > 0.5 * mass[: self.size].sum(axis=0)
         places = np.column_stack([owned.argmax(axis=1), owned.shape[1] - 2 - owned[:, ::-1].argmax(axis=1)])
         reach = quantiles[:, 3:5] * outwards
-        edges = np.where(owned.any(axis=1)[:, None], self.placer.x.take(places, mode="clip"), quantiles[:, 3:5])
+        edges = np.where(
+            owned.any(axis=1)[:, None], self.placer.x.take(places, mode="clip"), quantiles[:, 3:5]
+        )
         return np.where(reach >= reach[: self.size].max(axis=0), self.evidence.extremes, edges)
 
     def swaps(self, count: int, least: float) -> list[Array]:
@@ -185,7 +225,9 @@ class _View:
         gain[:, -1] -= (moves.cost - own.mean()) * (1 + size) / 2 + 1.0
         gain[:, :size][present], gain[present.all(axis=1), -1] = np.nan, np.nan
         options = (
-            np.vstack([self.rows[groups[group] == 0], rows[kind, group]]) if group < len(groups) else rows[kind, :size]
+            np.vstack([self.rows[groups[group] == 0], rows[kind, group]])
+            if group < len(groups)
+            else rows[kind, :size]
             for kind, group in zip(*np.unravel_index(_ranked(gain.ravel(), least), gain.shape), strict=True)
         )
         return moves.first(count, options)

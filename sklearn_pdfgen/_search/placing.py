@@ -9,10 +9,12 @@ import numpy as np
 from .._losses import Task
 from .._losses.catalogue import KIND, LOC, WEIGHT, WIDTH
 from .._losses.forward import Neurons
+from .._observations.cells import STRAY_GAP
 from .._typing import Array
 
 MATCHED = np.array([0.16, 0.5, 0.84])
 
+_STRAY_SHARE = 0.1
 _MAX_ORDERS = 24  # All orders of four different neurons.
 
 
@@ -43,7 +45,9 @@ class Placer:
         margins, width = np.abs(inner - [low, high]), quantiles[:, 2] - quantiles[:, 0]
         margins = np.where(margins > 0, np.minimum(margins, width / 2), width / 10)
         table = np.tile(np.column_stack([quantiles, low, high, *margins]), (len(kinds), 1))
-        rows = self.catalogue.place(np.repeat(kinds, len(quantiles)), table[:, :3], table[:, 3:5], table[:, 5:])
+        rows = self.catalogue.place(
+            np.repeat(kinds, len(quantiles)), table[:, :3], table[:, 3:5], table[:, 5:]
+        )
         return rows.reshape(len(kinds), -1, WIDTH)
 
     def evaluate(self, rows: Array) -> Array:
@@ -71,6 +75,21 @@ class Placer:
         usable = ~np.isnan(rows[:, LOC])
         return Windows(rows[usable], self.cells(rows[usable]), np.tile(ranges, (len(self.seeds), 1))[usable])
 
+    def strays(self) -> Array:
+        """A neuron for each small, tight group of data that lies far from all the rest."""
+        x, levels, found = self.x, self.evidence.levels[1:-1], [np.empty((0, WIDTH))]
+        far = np.flatnonzero(np.diff(x) > STRAY_GAP * self.catalogue.spread)
+        for first, last in zip(np.append(0, far + 1), np.append(far, len(x) - 1), strict=True):
+            share = levels[last] - levels[first]
+            if (
+                0 < share < _STRAY_SHARE
+                and x[last] - x[first] < np.abs(x[first] - self.catalogue.centre) / 10
+            ):
+                row = self.place(self.seeds[:1], x[first] + (x[last] - x[first]) * MATCHED[None])[0]
+                row[:, WEIGHT] = np.log(share)
+                found.append(row)
+        return np.vstack(found)
+
     def sliced(self, kinds: Array, overlap: float = 0.0) -> Array:
         """Rows of the given kinds, side by side. One that cannot reach its slice takes what it can reach."""
         size = len(kinds)
@@ -90,5 +109,6 @@ class Placer:
         """Starts with the given neurons in several orders, and with all of them over most of the data."""
         orders = dict.fromkeys(islice(permutations(kinds.tolist()), _MAX_ORDERS if len(kinds) <= 6 else 1))
         starts = [self.sliced(np.array(order)) for order in orders]
-        starts += [self.sliced(kinds, overlap) for overlap in (0.5, 0.9)]
+        starts += [self.sliced(kinds, overlap) for overlap in (0.5, 0.9)[: 2 * (len(kinds) > 1)]]
+        starts += [self.sliced(kinds[::-1], 0.6)] * (len(kinds) > 1)
         return [rows for rows in starts if len(rows)]

@@ -7,12 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from .._losses import Objective, Task
-from .._tune import T
 from .._losses.catalogue import KIND
 from .._solvers import levenberg_marquardt
 from .._typing import Array
 
 RANKING_TOL = 0.1  # Nats; finer differences do not change a ranking.
+
+# The prior on structure, in nats. A search picks the best of many odd networks, so each oddity has a price.
+LEARNED_WALL, _WALL_IN_MIXTURE = 2.5, 1.2
+_NOT_NORMAL, _SECOND_FAMILY = 1.0, 1.0  # In a mixture
+_NEURON, _TIGHT = 0.3, 0.8
+_OCCAM = 0.9  # The aim is to predict, which rewards a little more detail than finding the true model does.
 
 
 class Candidate(NamedTuple):
@@ -35,21 +40,21 @@ class Candidate(NamedTuple):
 
 def rarity(task: Task, candidate: Candidate) -> float:
     """Minus the log of the prior probability of a network's structure."""
-    total, seen = T["tight"] * candidate.tight, set()
-    for index in candidate.kinds:
-        kind = task.catalogues[0].kinds[index]
-        # A family that is there once is likely to be there again.
-        if index not in seen:
-            total += T["rare"] * kind.activation.rarity + kind.rarity + T["exotic"] * (len(candidate.rows) > 1 and kind.activation.rarity + kind.activation.walls > 0) + T["hetero"] * bool(seen)
-        else:
-            total += T["learned"] * kind.walls.count(None)
-        seen.add(index)
-        total += T["mixed"] * kind.walls.count(None) * (len(candidate.rows) > 1)
-    # Each ordering of the neurons is a mode of its own.
-    return total + sum(T["neuron"] * len(rows) - T["perm"] * math.lgamma(len(rows) + 1) for rows in candidate.layers)
+    kinds = [task.catalogues[0].kinds[index] for index in candidate.kinds]
+    total = _TIGHT * candidate.tight + _NEURON * sum(map(len, candidate.layers))
+    mixed = len(kinds) > 1
+    for place, kind in enumerate(kinds):
+        total += kind.walls.count(None) * (LEARNED_WALL + _WALL_IN_MIXTURE * mixed)
+        # A family is paid for once: where it is, it is likely to be again.
+        if not place or kind is not kinds[place - 1]:
+            total += kind.activation.rarity + kind.rarity + _SECOND_FAMILY * (place > 0)
+            total += _NOT_NORMAL * (mixed and kind.activation.rarity + kind.activation.walls > 0)
+    return total
 
 
-def solve(task: Task, candidates: Sequence[Candidate], steps: int, tol: float, max_iter: int) -> list[Candidate]:
+def solve(
+    task: Task, candidates: Sequence[Candidate], steps: int, tol: float, max_iter: int
+) -> list[Candidate]:
     """The candidates after some more steps, the best first. Those that fail are left out.
 
     No candidate gets more than `max_iter` steps in all.
@@ -58,12 +63,31 @@ def solve(task: Task, candidates: Sequence[Candidate], steps: int, tol: float, m
     if not candidates or not steps:
         return list(candidates)
     objective = Objective(task, [c.layers for c in candidates], [c.tight for c in candidates])
-    solution = levenberg_marquardt(objective, objective.start, steps, tol, np.array([c.damping for c in candidates]))
-    scores = (solution.local.value + T["occam"] * objective.occam(solution.local)).tolist()
+    solution = levenberg_marquardt(
+        objective, objective.start, steps, tol, np.array([c.damping for c in candidates])
+    )
+    scores = (solution.local.value + _OCCAM * objective.occam(solution.local)).tolist()
     losses = (solution.local.value - objective.penalty(solution.theta)).tolist()
-    results = zip(candidates, objective.unpack(solution.theta), scores, solution.curve.T.tolist(), solution.converged, losses, np.minimum(solution.damping, 1.0).tolist(), strict=True)
+    results = zip(
+        candidates,
+        objective.unpack(solution.theta),
+        scores,
+        solution.curve.T.tolist(),
+        solution.converged,
+        losses,
+        np.minimum(solution.damping, 1.0).tolist(),
+        strict=True,
+    )
     solved = [
-        Candidate(layers, old.tight, score + rarity(task, old), old.curve + tuple(curve), bool(converged), loss, damping)
+        Candidate(
+            layers,
+            old.tight,
+            score + rarity(task, old),
+            old.curve + tuple(curve),
+            bool(converged),
+            loss,
+            damping,
+        )
         for old, layers, score, curve, converged, loss, damping in results
         if math.isfinite(score)
     ]

@@ -7,12 +7,13 @@ from itertools import cycle, islice, product
 import numpy as np
 
 from .._activations import ACTIVATIONS, Activation
-from .._tune import T
 from .._losses.catalogue import Catalogue, Kind
 from .._observations.evidence import Evidence
 from .._typing import Array
 
 MAX_AUTO_NEURONS = 16  # Still a list that one can read.
+
+_WALL_AMONG_DATA = 2.0  # Nats: zero is less likely to be a wall where there are negative values.
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,9 @@ class Request:
         if self.neurons is None:
             return np.zeros(len(catalogue.kinds), dtype=int), np.array([self.size or MAX_AUTO_NEURONS])
         counts = Counter(map(id, self.neurons))
-        return np.array([list(counts).index(id(a)) for a in catalogue.activations]), np.array([*counts.values()])
+        return np.array([list(counts).index(id(a)) for a in catalogue.activations]), np.array(
+            [*counts.values()]
+        )
 
 
 def first_catalogue(request: Request, evidence: Evidence) -> Catalogue:
@@ -83,11 +86,11 @@ def _free_kinds(activation: Activation, evidence: Evidence) -> list[Kind]:
     choices: list[list[tuple[float | None, float]]] = []
     for upper in _sides(activation):
         wall, holds_all = _natural_wall(evidence, upper)
-        choices.append([(None, T["learned"])])
+        choices.append([(None, 0.0)])
         if holds_all:
             choices[-1].append((wall, 0.0))
         elif activation.walls == 1 and not upper and evidence.extremes[1] > 0:
-            choices[-1].append((wall, T["interior"]))
+            choices[-1].append((wall, _WALL_AMONG_DATA))
     return [
         Kind(activation, tuple(wall for wall, _ in choice), sum(rarity for _, rarity in choice))
         for choice in product(*choices)

@@ -1,6 +1,8 @@
 """From a request to one trained network: the search, any neurons and layers still owed, the last solve."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +19,20 @@ from .race import RANKING_TOL, Candidate, solve
 from .request import MAX_AUTO_NEURONS, Request, first_catalogue, further_catalogue
 
 _TEXTBOOK_STRENGTH = 1e-4  # One given neuron is fitted by the loss alone; this only breaks ties.
+_EXACT_STRENGTH = 0.05  # A full prior can hold a fit to a few rows short of the exact one.
+_LARGEST_PART, _MOST_PARTS = 4, 20
 
 
 class Trained(NamedTuple):
     task: Task
     candidate: Candidate
     curve: Array  # The mean loss, with the prior's penalty, after each iteration
+    rivals: Sequence[Candidate] = ()  # The runners-up of a free search
+
+    @property
+    def n_parameters(self) -> int:
+        layers = zip(self.task.catalogues, self.candidate.layers, strict=True)
+        return sum(catalogue.count_parameters(rows) for catalogue, rows in layers)
 
 
 def train(evidence: Evidence, loss: Loss, request: Request, breadth: int = 1) -> Trained:
@@ -32,7 +42,9 @@ def train(evidence: Evidence, loss: Loss, request: Request, breadth: int = 1) ->
     moves = Moves(task, request)
     if request.solver == "gd" and request.neurons and request.depth == 1:
         return _descend(task, _spread_out(moves, _owed(moves)), request)
-    found = grow(moves, breadth) if (request.size or 0) <= MAX_AUTO_NEURONS else []
+    found = _exact_part(moves) if breadth > 1 and request.neurons else []
+    if not found and (request.size or 0) <= MAX_AUTO_NEURONS:
+        found = grow(moves, breadth)
     if request.size and not (found and is_exact(task, found[0])):
         found = _complete(moves, found, breadth)
     if not found:
@@ -41,7 +53,8 @@ def train(evidence: Evidence, loss: Loss, request: Request, breadth: int = 1) ->
     if request.solver == "gd":
         rows = best.rows
         return _descend(task, [best] if request.depth > 1 else _spread_out(moves, kinds_of(rows)), request)
-    return finish(task, best, request)
+    trained = finish(task, best, request)
+    return trained._replace(rivals=found[1:]) if request.size is None and request.depth == 1 else trained
 
 
 def finish(task: Task, candidate: Candidate, request: Request) -> Trained:
@@ -63,10 +76,28 @@ def _spread_out(moves: Moves, kinds: Array) -> list[Candidate]:
 
 def _owed(moves: Moves) -> Array:
     """The kind of each neuron, for a request that gives their number."""
-    cheapest = [np.argmin(np.where(moves.group == group, moves.cost, np.inf)) for group in range(len(moves.quota))]
+    cheapest = [
+        np.argmin(np.where(moves.group == group, moves.cost, np.inf)) for group in range(len(moves.quota))
+    ]
     if moves.request.neurons is None:
         return np.repeat(moves.placer.seeds[0], moves.quota)
     return np.repeat(cheapest, moves.quota)
+
+
+def _exact_part(moves: Moves) -> list[Candidate]:
+    """The smallest part of a given network that fits exactly, if there is one.
+
+    A larger one would creep towards it for thousands of steps, and differ from it between the rows.
+    """
+    task, kinds = replace(moves.task, strength=_EXACT_STRENGTH), _owed(moves).tolist()
+    for size in range(1, min(len(kinds), _LARGEST_PART) + 1):
+        parts = list(islice(dict.fromkeys(combinations(kinds[: 4 * _LARGEST_PART], size)), _MOST_PARTS))
+        solved = [start for part in parts for start in _spread_out(moves, np.array(part))]
+        for keep, steps in ((None, 30), (12, 100)):
+            solved = solve(task, solved[:keep], steps, RANKING_TOL / 10, moves.request.max_iter)
+            if exact := [c for c in solved if is_exact(task, c)]:
+                return [exact[0]._replace(curve=())]
+    return []
 
 
 def _complete(moves: Moves, found: list[Candidate], breadth: int) -> list[Candidate]:

@@ -46,4 +46,6 @@ def levenberg_marquardt(
             curvature = np.where(rows[:, None], trial.curvature, curvature)
         dampings = np.minimum(np.maximum(dampings * np.where(better, 0.2, 10.0), _MIN_DAMPING), _MAX_DAMPING)
         curve.append(value)
-    return Solution(theta, Local(value, gradient, curvature), converged, np.reshape(curve, (-1, count)), dampings)
+    return Solution(
+        theta, Local(value, gradient, curvature), converged, np.reshape(curve, (-1, count)), dampings
+    )
