@@ -20,9 +20,9 @@ from .._typing import Array
 from .joint_neurons import Neurons, blocks
 
 _REPLICATES = 8  # Independent sequences, whose scatter gives the standard error.
-_FIRST, _CHUNK, _MOST = 2**6, 2**10, 2**17  # Points of each sequence: in the first round, at a time, in all.
-_STANDARD_ERROR = 1.2e-4  # An eighth of the promised 1e-3, since the error is itself only estimated.
-_UNSEEN = 0.25  # A round of n points can miss a region of this many times 1/n of the mass altogether.
+# Points of each sequence, at a time and in all. Fewer than the first could miss 1e-3 of the mass entirely.
+_CHUNK, _MOST = 2**9, 2**17
+_STANDARD_ERROR = 1.5e-4  # Far below the promised 1e-3, since the error is itself only estimated.
 _LIMIT = 40.0  # Standard deviations beyond which a normal CDF is 0 or 1.
 
 
@@ -53,51 +53,48 @@ def _two_features(neurons: Neurons, scores: Array, below: Array) -> Array:
     return neurons.weights[neuron, scale] @ (a * b + a * d * q + b * c * p + c * d * both)
 
 
-@lru_cache(maxsize=8)
-def _points(dimensions: int, start: int, count: int) -> Array:
-    """A stretch of every sequence, of shape (dimensions, replicates * count)."""
+@lru_cache(maxsize=16)
+def _points(dimensions: int, start: int) -> Array:
+    """A stretch of every sequence, of shape (dimensions, replicates * chunk)."""
     engines = [qmc.Sobol(dimensions, seed=seed) for seed in range(_REPLICATES)]
-    return np.vstack([(e.fast_forward(start) if start else e).random(count) for e in engines]).T.copy()
+    return np.vstack([(e.fast_forward(start) if start else e).random(_CHUNK) for e in engines]).T.copy()
 
 
 def _many_features(neurons: Neurons, scores: Array, below: Array) -> Array:
     result, sums = np.empty(scores.shape[1]), np.zeros((scores.shape[1], _REPLICATES))
     rows, done = np.arange(len(result)), 0
     while len(rows):
-        count = min(max(done, _FIRST), _CHUNK)
-        points = _points(len(scores), done, count)
-        values = _products(neurons, scores[:, rows], below[:, :, rows], points)
-        sums[rows] += values.reshape(len(rows), _REPLICATES, count).sum(axis=2)
-        done += count
+        sums[rows] += _integrate(neurons, scores[:, rows], below[:, :, rows], _points(len(scores), done))
+        done += _CHUNK
         if not done & (done - 1):  # Sobol points are balanced at powers of two.
             result[rows] = sums[rows].mean(axis=1) / done
             error = sums[rows].std(axis=1, ddof=1) / done / np.sqrt(_REPLICATES)
-            rows = rows[
-                (np.hypot(error, _UNSEEN / (done * _REPLICATES) / 8) > _STANDARD_ERROR) & (done < _MOST)
-            ]
+            rows = rows[(error > _STANDARD_ERROR) & (done < _MOST)]
     return result
 
 
-def _products(neurons: Neurons, scores: Array, below: Array, points: Array) -> Array:
-    """The integrand for each row and point."""
+def _integrate(neurons: Neurons, scores: Array, below: Array, points: Array) -> Array:
+    """For each row and sequence, the sum of the integrand over the points."""
     choice = np.searchsorted(np.cumsum(neurons.weights)[:-1], points[0], side="right")
     neuron, deviations = choice // neurons.scales.shape[1], np.sqrt(neurons.scales.ravel()[choice])
-    factors, result = np.linalg.cholesky(neurons.covariances), np.ones((scores.shape[1], len(choice)))
-    for rows in blocks(len(result), points.size):
-        product = result[rows]
+    factors, result = np.linalg.cholesky(neurons.covariances), np.empty((scores.shape[1], _REPLICATES))
+    for rows in blocks(len(result), points.size, least=8):
+        product = np.ones((len(result[rows]), len(choice)))
         draws = np.empty((len(scores), *product.shape))
         for j, shares in enumerate(neurons.shares):
+            factor = factors[:, j, : j + 1].T[:, neuron]
             limit = (scores[j, rows, None] - neurons.means[neuron, j]) / deviations
-            limit -= np.einsum("irp,ip->rp", draws[:j], factors[neuron, j, :j].T.copy())
-            inside = special.ndtr(limit / factors[neuron, j, j])
-            last, chance = j == len(scores) - 1, inside
+            chance = inside = special.ndtr(
+                (limit - np.einsum("irp,ip->rp", draws[:j], factor[:j])) / factor[j]
+            )
             if shares.shape[1] > 1:
                 a, c = below[j][neuron, rows].T, shares[neuron, -1]
                 chance = a + c * inside
             product *= chance
-            if not last:
+            if j < len(scores) - 1:
                 level = points[j + 1] * chance
                 if shares.shape[1] > 1:
                     level = np.where(level <= (a + c) * inside, level / (a + c), (level - c * inside) / a)
                 draws[j] = special.ndtri(np.fmin(np.fmax(level, 1e-300), 1 - 1e-16))
+        result[rows] = product.reshape(len(product), _REPLICATES, -1).sum(axis=2)
     return result

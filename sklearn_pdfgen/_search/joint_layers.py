@@ -28,6 +28,8 @@ _PARAMETER_PRICE = 2.0  # Nats. A feature's own CDF has seen the rows, and was t
 _LEVELS = special.ndtr(np.linspace(-3, 3, 19))  # Cells in which a mixture's margin is held against the rows.
 _GRID = np.linspace(-6, 6, 97)  # Scores at which that margin is tabled.
 _MISFIT = 20.0  # Nats over those cells. Chance gives about 9, and more than this once in 300 times.
+_STRAIGHT = 0.3  # The scale of a layer that stays straight almost up to a wall.
+_STRAIGHT_PRICE = 8.0  # Nats, as that layer heaps against the wall what neurons would put beyond it.
 _SWEEPS = 2
 _PRIOR_ROWS = 2.0  # With one more per feature, the pooled scatter's weight in each neuron's.
 
@@ -63,8 +65,11 @@ def is_free(settings: Settings) -> bool:
     )
 
 
-def plain_layers(x: Array, weights: Array, support: tuple[float, float]) -> list[Network]:
-    """A normal and, for positive values, a lognormal, with the moments of x and cut to the support."""
+def plain_layers(x: Array, weights: Array, support: tuple[float, float], scale: float = 1.0) -> list[Network]:
+    """A normal and, for positive values, a lognormal, with the moments of x and cut to the support.
+
+    The cut bends the layer near a wall. Under a smaller `scale` of its deviation, it does so only nearer.
+    """
     layers: list[Network] = []
     for name, axis in [("normal", x), ("lognormal", np.log(x))]:
         reach = np.ptp(axis) if len(x) else 0.0
@@ -72,7 +77,7 @@ def plain_layers(x: Array, weights: Array, support: tuple[float, float]) -> list
             continue
         unit = (axis - axis[0]) / reach
         mean = np.average(unit, weights=weights)
-        deviation = np.sqrt(np.average((unit - mean) ** 2, weights=weights))
+        deviation = scale * np.sqrt(np.average((unit - mean) ** 2, weights=weights))
         wall = 0.0 if name == "lognormal" else -np.inf
         neuron = Neuron(ACTIVATIONS[name], float(axis[0] + mean * reach), float(deviation * reach), (), wall)
         layer = Layer([1.0], [neuron])
@@ -156,17 +161,20 @@ class Trials:
         rows, smooth, options = self.rows, find_smooth(features), []
         for j in smooth:
             seen, network = rows.states[j] == SMOOTH, features[j].network
-            layers = (
-                plain_layers(rows.columns[j, seen], rows.weights[seen], network.support) if network else []
-            )
+            assert network is not None
+            column = rows.columns[j, seen], rows.weights[seen], network.support
+            layers = plain_layers(*column)
+            if np.isfinite(network.support).any():
+                layers += plain_layers(*column, _STRAIGHT)[:1]
             options.append([features[j], *(features[j]._replace(network=layer) for layer in layers)])
         reads = [
             np.array([rows.read(j, f, self.steps[j]) for f in option])
             for j, option in zip(smooth, options, strict=True)
         ]
         gains = [read[:, 2] @ rows.weights for read in reads]
-        for j, gain in zip(smooth, gains, strict=True):
+        for j, gain, option in zip(smooth, gains, options, strict=True):
             gain[0] -= _PARAMETER_PRICE * prices[j]
+            gain[-1] -= _STRAIGHT_PRICE * (len(option) > 2)
 
         def trial(choice: Sequence[int], start: Array | None = None) -> tuple[float, Array]:
             solved = self.solve(features, [read[i] for read, i in zip(reads, choice, strict=True)], start)

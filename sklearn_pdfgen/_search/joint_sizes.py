@@ -19,8 +19,8 @@ _MISSES = 2  # Sizes in a row that may fail to improve.
 _MAX_NEURONS, _MAX_MEMBERS = 120, 6  # In an average. Scoring costs in proportion, and the gain levels off.
 _RESTARTS = 4  # For a size that the user gave.
 _RIDGES = 10.0 ** np.array([-6, -3, -1, 0, 1])  # In rows per feature: from copied columns to a few rows.
-_SHAPE_PRICE, _PRIOR_ROWS = 0.15, 10  # See `Search.score`.
-_NEARLY = 0.65  # The share of that price below which a gain is no more than flattery.
+_SHAPE_PRICE, _PRIOR_ROWS = 0.4, 30  # See `Search.score`.
+_NEARLY = 0.75  # The share of that price below which a gain is no more than flattery.
 _LEAST_ROWS = 4  # For each neuron, and half a row more for each feature.
 _MAX_PRUNED = 9  # Larger mixtures follow a shape, not clusters, and nothing is gained by one neuron less.
 _STEPS, _PILOT_TOL = 20, 1e-3  # For each solve of the search; nats per row.
@@ -37,7 +37,8 @@ def seed_claims(cloud: Cloud, size: int, rng: Random) -> Array:
     """Claims from a few steps of k-means, whose seeds are drawn far from each other."""
     # Random coordinates set the marks apart, however many there are.
     marks = rng.standard_normal(len(cloud.frequencies))[cloud.marks]
-    points = np.vstack([cloud.scores.clip(-_STRAY, _STRAY), marks])
+    spreads = np.maximum(np.abs(cloud.scores).mean(axis=1, keepdims=True), 1)
+    points = np.vstack([(cloud.scores / spreads).clip(-_STRAY, _STRAY), marks])
     norms, nearest, seeds = (points**2).sum(axis=0), np.full(len(cloud.weights), 1e6), []
     for _ in range(size):
         chances = np.cumsum(cloud.weights * (nearest + 1e-9))
@@ -139,7 +140,7 @@ class Search:
     def score(self, solved: Solved, strictness: float = 1.0) -> float:
         """The left-out loss, plus what it flatters: the other rows' claims still reflect the row left out.
 
-        On normal data that came to about a nat per neuron and feature, and to a quarter of a nat per
+        On normal data that came to about a nat per neuron and feature, and to over half a nat per
         parameter once a neuron has enough rows to outweigh its prior.
         """
         size, count = len(solved.claims), self.features

@@ -187,7 +187,10 @@ def fit_joint_table(
 
     options = [*map(_plain_features, names, values, (own.bounds for own in settings))]
     kinds = (1, 0, -1)[: max(map(len, options))]
-    latest = min((grow([option[i] for option in options]) for i in kinds), key=lambda t: t.score)
+    latest = min(
+        (grow([option[i] for option in options], 2 * len(options) * (i == 0)) for i in kinds),
+        key=lambda t: t.score,
+    )
     found = [latest] if is_free(settings[0]) else []
     for _ in range(_ROUNDS):
         fits = [_fit_margin(latest, j, x, settings[j]) for j, x in enumerate(values)]

@@ -1,0 +1,92 @@
+"""`CDFTransformer`."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+from sklearn.utils.estimator_checks import check_estimator
+
+from sklearn_pdfgen import CDFTransformer, MixtureCDFRegressor
+
+TRUTHS = [stats.expon(), stats.lognorm(1.5), stats.norm(1.7e9, 5)]
+OUTPUTS = ["uniform", "normal"]
+
+
+@pytest.fixture(scope="module")
+def X():
+    return np.column_stack([truth.rvs(3000, random_state=seed) for seed, truth in enumerate(TRUTHS)])
+
+
+def test_scikit_learn_checks():
+    results = check_estimator(CDFTransformer(), on_skip=None)
+    assert sum(result["status"] == "passed" for result in results) >= 45
+
+
+@pytest.mark.parametrize("output", OUTPUTS)
+def test_follows_the_true_cdf_and_inverts(X, output):
+    transformer = pickle.loads(pickle.dumps(CDFTransformer(output_distribution=output).fit(X)))
+    result = transformer.transform(X)
+    levels = stats.norm.cdf(result) if output == "normal" else result
+    assert_allclose(levels.T, [truth.cdf(x) for truth, x in zip(TRUTHS, X.T, strict=True)], atol=0.025)
+    assert_allclose(transformer.inverse_transform(result), X, rtol=1e-7)
+
+
+def test_values_beyond_the_data_keep_their_order(X):
+    transformer = CDFTransformer(output_distribution="normal").fit(X)
+    beyond = X.max(axis=0) + np.outer([1, 3, 9], X.std(axis=0))
+    scores = transformer.transform(beyond)
+    assert (np.diff(scores, axis=0) > 0).all()
+    assert_allclose(transformer.inverse_transform(scores), beyond, rtol=1e-7)
+
+
+@pytest.mark.parametrize("output", OUTPUTS)
+def test_extremes_stay_finite(X, output):
+    transformer = CDFTransformer(output_distribution=output).fit(X)
+    result = transformer.transform([[-1e300] * 3, [0] * 3, [1e300] * 3])
+    assert np.isfinite(result).all() and (np.diff(result, axis=0) >= 0).all()
+    assert np.isfinite(transformer.inverse_transform(result)).all()
+
+
+@pytest.mark.parametrize(("output", "middle"), [("uniform", [0.2, 0.5]), ("normal", [-0.84, 0])])
+def test_point_masses_go_to_the_middle_of_their_share(X, output, middle):
+    X = np.column_stack([X[:, 0] * (np.arange(3000) >= 1200), np.full(3000, 3.7)])
+    transformer = CDFTransformer(output_distribution=output).fit(X)
+    assert_allclose(transformer.transform(X[:1])[0], middle, atol=0.005)
+    assert_array_equal(transformer.inverse_transform(transformer.transform(X[:1])), X[:1])
+
+
+@pytest.mark.parametrize("output", OUTPUTS)
+def test_missing_values_and_data_frames(X, output):
+    frame = pd.DataFrame(X[:300, :2], columns=["a", "b"], index=range(5, 305)).astype("Float64")
+    frame.iloc[::3, 0] = pd.NA
+    transformer = CDFTransformer(output_distribution=output).set_output(transform="pandas")
+    result = transformer.fit_transform(frame)
+    assert result.isna().equals(frame.isna())
+    assert_allclose(transformer.inverse_transform(result), frame.astype(float), rtol=1e-7)
+    alone = CDFTransformer(output_distribution=output).fit_transform(frame[["a"]].dropna())
+    assert_allclose(result[["a"]].dropna(), alone)
+
+
+def test_estimator_may_have_bounds_for_each_column(X):
+    estimator = MixtureCDFRegressor("normal", 1, bounds=[(0, 50), (-1, None)])
+    transformer = CDFTransformer(estimator).fit(X[:200, :2])
+    assert [d.support() for d in transformer.distributions_] == [(0, 50), (-1, np.inf)]
+    assert not hasattr(estimator, "distribution_")
+
+
+def test_errors_name_the_cause_and_leave_the_fit(X):
+    transformer = CDFTransformer().fit(X[:100])
+    with pytest.raises(ValueError, match="Feature 1: All its values are NaN"):
+        transformer.fit([[1, np.nan], [2, np.nan]])
+    assert transformer.n_features_in_ == len(transformer.distributions_) == 3
+    with pytest.raises(ValueError, match="must hold probabilities"):
+        transformer.inverse_transform([[0.5, 0.5, 1.5]])
+    with pytest.raises(ValueError, match="expecting 3"):
+        transformer.inverse_transform([[0.5]])
+    with pytest.raises(ValueError, match="output_distribution"):
+        CDFTransformer(output_distribution="gaussian").fit(X)
+    with pytest.raises(TypeError, match="must be a MixtureCDFRegressor"):
+        CDFTransformer("normal").fit(X)
