@@ -14,6 +14,7 @@ from .joint_rows import find_smooth, number_marks
 _SCALES = 6
 _NARROWEST = 0.97  # The quantile of the precision at which the scales end.
 _FAR_OUT = np.array([1e-7, 1e-14])  # Tail probabilities between which the index of a tail is measured.
+_LIGHT = 15.0  # From this index on a tail is no power: there an exponential shows 23, and a normal 41.
 _MOMENT_MARGIN = 1.15  # A tail's index is kept at this many times the order of the moment.
 _FINE, _COARSE = 0.15, 0.3  # Blur, as a share of a neuron's variance, that is undone in full, and not at all.
 
@@ -66,7 +67,8 @@ def _keep_moments(features: Sequence[Feature], scales: Array, covariances: Array
                 np.transpose([network.quantile(_FAR_OUT, side) for side in (False, True)]) - centre
             )
             index = np.log(_FAR_OUT[0] / _FAR_OUT[1]) / np.fmax(np.log(far / near), 0).max()
-            limits[j] = max(index / (_MOMENT_MARGIN * (2 if index > 2 * _MOMENT_MARGIN else 1)), 1.0)
+            if index < _LIGHT:
+                limits[j] = max(index / (_MOMENT_MARGIN * (2 if index > 2 * _MOMENT_MARGIN else 1)), 1.0)
     room = limits / np.diagonal(covariances, axis1=1, axis2=2)
     scales = np.minimum(scales, np.maximum(room.min(axis=1, keepdims=True), 1))
     shrink = np.sqrt(np.minimum(room, 1))
