@@ -13,6 +13,7 @@ from ._typing import Array
 _MAGNITUDE = np.int64(0x7FFFFFFFFFFFFFFF)
 _EPSILON = np.finfo(float).eps
 _NEAR = 1e6  # A step from within this many tolerances of a root is too short to meet a kink that matters.
+_WILD = 1e6  # A slope taken from logarithms this large has lost its digits, so its short step proves nothing.
 _MAX_STEPS = 200  # Newton and bisection steps can alternate, so over twice the 64 halvings.
 
 
@@ -53,10 +54,10 @@ def find_root(
             low, high = np.where(below, x, low), np.where(below, high, x)
             newton, middle = x - value / slope, _halfway(low, high)
             step = np.abs(newton - x)
-            found = (np.abs(value) <= tol) | ((step <= _EPSILON * np.abs(x)) & np.isfinite(slope))
+            size = np.abs(value)
+            found = (size <= tol) | ((step <= _EPSILON * np.abs(x)) & np.isfinite(slope) & (size < _WILD))
             trusted = (low < newton) & (newton < high) & (step <= last_step / 2)
             # Once Newton's method converges quadratically, its last step needs no evaluation to confirm it.
-            size = np.abs(value)
             settled = trusted & (size <= _NEAR * tol) & (size * (step / last_step) ** 2 <= tol / 4)
             settled &= np.isfinite(last_step)
             roots[rows] = np.where(settled, newton, np.where(found, x, high))

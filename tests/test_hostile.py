@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
 
-from sklearn_pdfgen import CDFTransformer, Intervals, IntegralRegressor, MixtureCDFRegressor, summarize
+from sklearn_pdfgen import CDFTransformer, IntegralRegressor, Intervals, MixtureCDFRegressor, summarize
 from sklearn_pdfgen._activations import ACTIVATIONS
 
 SEEDS = range(int(os.environ.get("HOSTILE_SEEDS", 150)))

@@ -14,7 +14,7 @@ from .._distribution import Distribution, resolve_seed
 from .._estimators.parameters import check_number, read_settings
 from .._observations.evidence import UNBOUNDED
 from .._observations.intervals import Intervals
-from .._observations.samples import _kish, read_sample
+from .._observations.samples import read_sample
 from .._search import Settings, fit_samples
 from .._typing import Array, Seed
 from .imitation import Binned, Grid, Listed, draw_located, imitate
@@ -24,7 +24,6 @@ MAX_RESAMPLES = 1_000_000
 
 _BATCH = 5  # Resamples in a task: enough work to be worth sending to another process.
 _SAME_FIT = 0.25  # In units of 1 / sqrt(n); the CDFs fitted to two samples differ by about 0.7.
-_CHANCE_TIES = 1.7  # Rows per value: a sparse grid gives up to about 1.5, and copied rows 2 or more.
 _UNCONVERGED = 0.05  # A smaller share of refits that stopped early hardly moves a result.
 
 Measure = Callable[[Distribution, Intervals], Any]
@@ -77,9 +76,6 @@ class Bootstrap:
     def _of(
         cls, data: Intervals, distribution: Distribution, settings: Settings | None, size: float, step: float
     ) -> Self:
-        # The fit discounts ties as copies. Those that rounding made by chance come back in each resample.
-        rows = _kish(data._rows)
-        size = rows if step and rows < _CHANCE_TIES * size else size
         return cls(data, distribution, settings, size, Grid.of(data._rows, step))
 
     def run(self, measure: Measure, n_resamples: int, n_jobs: int | None, seed: Seed, verbose: int) -> Array:

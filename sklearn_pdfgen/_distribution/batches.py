@@ -18,6 +18,7 @@ from .table import Table, Target
 LARGE = 2**14  # From about this many rows on, building a table costs less than it saves.
 _BLOCK = 2**14  # Rows at a time: a block's temporaries then stay in the processor's cache.
 _SWEEP = 2**20  # The rows that a table left out are gathered over this many, as each exact call has a cost.
+_DRAWS = 2**17  # Uniform values at a time: more would be fresh memory, whose first use is slow.
 _QUANTILES = ("ppf", "isf")
 _DIRECTIONS = {"logpdf": 0, "cdf": 1, "logcdf": 1, "ppf": 1, "sf": -1, "logsf": -1, "isf": -1}
 
@@ -48,15 +49,15 @@ def exact(network: Network, method: str, x: Array) -> Array:
     return result
 
 
-def _tolerance(method: str, w: Array, values: Array, slopes: Array) -> Array:
-    size = np.abs(values)
+def _tolerance(method: str, tol: float, w: Array, values: Array, slopes: Array) -> Array:
+    size, in_probability = np.abs(values), min(_IN_PROBABILITY, tol / 4)
     if method in _QUANTILES:
-        by_probability = np.minimum(_IN_PROBABILITY, _RELATIVE * np.abs(w)) * np.abs(slopes)
+        by_probability = np.minimum(in_probability, _RELATIVE * np.abs(w)) * np.abs(slopes)
         allowed = np.minimum(by_probability, _RELATIVE * size.max(axis=1, keepdims=True))
     elif method.startswith("log"):
         allowed = _RELATIVE * (np.ones_like(size) if method == "logpdf" else np.minimum(size, 1))
     else:
-        allowed = np.minimum(_IN_PROBABILITY, _RELATIVE * np.minimum(values, 1 - values))
+        allowed = np.minimum(in_probability, _RELATIVE * np.minimum(values, 1 - values))
     return allowed + _ROUNDING * size
 
 
@@ -89,9 +90,11 @@ class Evaluator:
         with np.errstate(all="ignore"):
             if size < LARGE and self.network.draws_directly:
                 return self.network.draw(size, rng)
+            if size >= LARGE and isinstance(rng, np.random.RandomState):
+                rng = np.random.default_rng(rng.randint(2**31, size=4))  # A third of the time per value.
             result = np.empty(size)
-            for start in range(0, size, _SWEEP):
-                self._read("ppf", uniforms(min(_SWEEP, size - start), rng), result[start : start + _SWEEP])
+            for start in range(0, size, _DRAWS):
+                self._read("ppf", uniforms(min(_DRAWS, size - start), rng), result[start : start + _DRAWS])
             return result
 
     def draw_one(self, rng: Random) -> float:
@@ -160,7 +163,12 @@ class Evaluator:
                 at_zero = exact(network, method, np.array([self._origin]))[0]
         expected = np.append(expected, np.full(len(at) - len(x), np.nan))
         return Target(
-            function, lambda *a: _tolerance(method, *a), mass, (at, expected), at_zero, _DIRECTIONS[method]
+            function,
+            lambda *a: _tolerance(method, network.tol, *a),
+            mass,
+            (at, expected),
+            at_zero,
+            _DIRECTIONS[method],
         )
 
 

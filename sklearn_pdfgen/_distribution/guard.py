@@ -1,10 +1,13 @@
 """Log-densities for scoring, where one infinite row would spoil a whole grid search."""
 
+import math
+
 import numpy as np
 
 from .._typing import Array
 from .distribution import Distribution
 
+_BLOCK = 2**16
 _LOG_PEAK = np.log(0.99e-12 / 2)  # The guard is a two-sided Pareto, 1 / (1 + |z|)^2 / 2, of that weight.
 
 
@@ -22,18 +25,19 @@ def guarded_logpdf(
     It is at least that of a faint, heavy-tailed guard about `centre`, of scale `spread`. On a wall or a
     pole it is the log of the mean density over the `width` beside it, on the heavier side.
     """
-    result = distribution.logpdf(x)
-    peak, (low, high) = _LOG_PEAK - np.log(spread), bounds
-    with np.errstate(all="ignore"):
-        rows = np.flatnonzero((result < peak) | (result == np.inf))
-        if len(rows):
-            at, logpdf = x[rows], result[rows]
+    result, peak = distribution.logpdf(x), _LOG_PEAK - math.log(spread)
+    for start in range(0, len(x), _BLOCK):
+        block = result[start : start + _BLOCK]
+        rows = ((block < peak) | (block == np.inf)).nonzero()[0]
+        if not len(rows):
+            continue
+        at, logpdf = x[start + rows].astype(float), block[rows]
+        with np.errstate(all="ignore"):
             ends = np.flatnonzero(np.isinf(logpdf) & np.isfinite(at))
             logpdf[ends] = _beside(distribution, at[ends], logpdf[ends], width)
             distance = np.logaddexp(0, np.log(np.abs(at / 2 - centre / 2)) + np.log(2) - np.log(spread))
-            result[rows] = np.maximum(logpdf, peak - 2 * distance)
-    if low > -np.inf or high < np.inf:
-        result[(x < low) | (x > high)] = -np.inf
+        inside = (at >= bounds[0]) & (at <= bounds[1])
+        block[rows] = np.where(inside, np.maximum(logpdf, peak - 2 * distance), -np.inf)
     return result
 
 

@@ -38,7 +38,8 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
         cycle through them. A named one-sided family starts at zero, or at the bound, unless rows lie
         beyond that and no other family reaches them.
     n_components : "auto" or int, default="auto"
-        The number of neurons in a layer: at most 256, or 16 under "auto".
+        The number of neurons in a layer: at most 256, or 16 under "auto". With several features, the
+        number of joint neurons, while `activations` names those of each feature's own CDF.
     n_layers : int, default=1
         The depth, at most 8. With several features, the depth of each feature's own CDF.
     target : {"auto", "samples", "cdf", "pdf"}, default="auto"
@@ -60,8 +61,10 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
         The limit on the iterations of each solve.
     tol : float, default=1e-2
         A solve ends when it expects to gain less than this, in nats over all rows. 0 never ends early.
+        Joint neurons stop at a gain of ``tol / 5`` per row.
     random_state : int, RandomState, Generator or None, default=None
-        Seeds the starts for several features; a fit of one feature is deterministic. Draws never use it.
+        Seeds the starts for several features, where None is a fixed seed. A fit of one feature is
+        deterministic. Draws never use it.
     verbose : int, default=0
         Print the best network after each round of the search.
 
@@ -152,11 +155,7 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
         with unchanged_on_failure(self):
             X, target, y = self._read(X, y, sample_weight, censored, reset=True)
             settings = read_settings(self, self.n_features_in_)
-            rng = (
-                resolve_seed(self.random_state)
-                if self.random_state is not None or len(settings) > 1
-                else None
-            )
+            rng = resolve_seed(self.random_state)
             if len(settings) > 1:
                 names = getattr(self, "feature_names_in_", None)
                 X = check_array(X, dtype=float, input_name="X")
@@ -220,7 +219,7 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
                 )
             if reset:
                 self.n_features_in_ = 1
-                vars(self).pop("feature_names_in_", None)
+                self.__dict__.pop("feature_names_in_", None)
             return X, "samples", None
         # One feature is converted and checked a block at a time, so that a memmap is never copied.
         X = read_features(self, X, reset, dtype="numeric", ensure_all_finite=y is not None)
@@ -342,7 +341,7 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
         return self._deviance(X, sample_weight, censored)[0] + 2 * self._n_parameters
 
     def bic(self, X: Any, sample_weight: Any = None, censored: Any = None) -> float:
-        """The Bayesian information criterion on the samples X; lower is better. Arguments are as in `score`."""
+        """Schwarz's information criterion on the samples X; lower is better. Arguments are as in `score`."""
         deviance, size = self._deviance(X, sample_weight, censored)
         return deviance + self._n_parameters * float(np.log(size))
 
@@ -366,4 +365,4 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
         return stamp_state(vars(self))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(check_state(state))
+        self.__dict__.update(check_state(state))

@@ -15,11 +15,8 @@ MAX_NEURONS, MAX_LAYERS = 256, 8
 
 def check_number(value: Any, name: str, low: float, high: float = math.inf, whole: bool = False) -> Any:
     """A finite number in [low, high]."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral if whole else Real)
-        or not (low <= value <= high and math.isfinite(value))
-    ):
+    number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not (number and low <= value <= high and math.isfinite(value)):
         limit = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
         raise ValueError(f"{name} must be a {'whole' if whole else 'finite'} number {limit}; got {value!r}.")
     return int(value) if whole else float(value)
@@ -98,9 +95,7 @@ def read_settings(model: Any, n_features: int) -> list[Settings]:
     bounds, steps = model.bounds, model.resolution
     nested = _is_sequence(bounds) and (
         any(map(_is_sequence, bounds))
-        or len(bounds) != 2
-        and len(bounds) == n_features
-        and all(b is None for b in bounds)
+        or (len(bounds) != 2 and len(bounds) == n_features and all(b is None for b in bounds))
     )
     pairs = _per_feature(bounds, "bounds", n_features) if nested else [bounds] * n_features
     steps = _per_feature(steps, "resolution", n_features) if _is_sequence(steps) else [steps] * n_features

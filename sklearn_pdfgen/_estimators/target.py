@@ -72,7 +72,7 @@ def _rises(X: Array, y: Array) -> bool:
 
 def _why_not_a_cdf(X: Array, y: Array) -> str:
     """The likely cause and its cure; empty for a CDF table."""
-    in_range, rises = -_NOISE <= y.min() and y.max() <= 1 + _NOISE, _rises(X, y)
+    in_range, rises = y.min() >= -_NOISE and y.max() <= 1 + _NOISE, _rises(X, y)
     if in_range and not ((y > 0) & (y < 1)).any():
         return "none lies strictly between them, as with class labels"
     if in_range and rises:

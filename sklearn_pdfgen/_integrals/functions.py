@@ -125,8 +125,7 @@ def from_pdf(
     a, b : float
         The ends of the support, with a < b. They may be infinite, or integrable poles.
     tol : float, default=1e-10
-        The error allowed in the CDF and the quantiles, in probability. Batches of 16,384 or more are read
-        from tables, which can add 4e-11.
+        The error allowed in the CDF and the quantiles, in probability.
     points : array-like, optional
         The places of poles inside the range, and of features narrower than 1/30,000 of it. On an infinite
         range, list peaks that are narrow for their distance from zero.

@@ -9,6 +9,7 @@ and for softmax weights w, dF/dlog(w_i) = w_i (G_i - F).
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -38,17 +39,15 @@ class Neurons:
                 self.walls.append((side, used, catalogue.distances(rows[used], x, side)))
         kernels = catalogue.kernel[kinds]
         starts = [0, *(np.flatnonzero(kernels[1:] != kernels[:-1]) + 1).tolist(), len(kinds)]
-        self.groups = [
-            (catalogue.activations[kinds[i]], slice(i, j)) for i, j in zip(starts, starts[1:], strict=False)
-        ]
+        self.groups = [(catalogue.activations[kinds[i]], slice(i, j)) for i, j in pairwise(starts)]
 
     def evaluate(
         self, rows: Array, inputs: Array | None = None, derive: bool = True
     ) -> tuple[Array, Array, Array]:
         """V of each neuron, its mass inside the bounds, and dV as (slot, neuron, knot).
 
-        dV is meaningful for the free slots after WEIGHT, and lacks a reflected neuron's minus. A further layer gives its
-        `inputs`, one row per neuron.
+        dV is meaningful for the free slots after WEIGHT, and lacks a reflected neuron's minus. A further
+        layer gives its `inputs`, one row per neuron.
         """
         positive = np.exp(rows[:, :SLOTS].T)[:, :, None]
         t = self.t if inputs is None else self.sign * inputs

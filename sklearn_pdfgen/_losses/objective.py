@@ -76,9 +76,10 @@ class Objective:
 
     def penalty(self, theta: Array) -> Array:
         """The prior's part of the value."""
-        return self.task.strength * sum(
+        values = [
             prior.expand(theta[:, part])[0] for prior, part in zip(self.priors, self.parts, strict=True)
-        )
+        ]
+        return self.task.strength * np.sum(values, axis=0)
 
     def limit(self, theta: Array, step: Array) -> Array:
         step = step / np.maximum((np.abs(step) / self._reach).max(axis=1, keepdims=True), 1)

@@ -11,8 +11,9 @@ MAX_ROWS = 8192  # Up to this many distinct rows, nothing is lost.
 _LEVELS = levels(1536)
 _TAIL_ROWS = 128  # Kept as they are at each end: they place the walls, and show how rows were copied.
 _WIDE_ENDS = 96  # Wide rows are then fewer than 96^2 / 2.
-_GAP_SHARE = 0.5  # A cell that is emptier than this is split, so that no count is spread over a gap.
-_MAX_GAPS = 512
+_SPARSER = 2.0  # A cell so much emptier than a neighbour is split, so that no count is spread over a gap.
+_MAX_GAPS = 256
+_RUN = 6
 
 
 def tie_counts(rows: Rows, whole: bool) -> Array:
@@ -58,27 +59,34 @@ def compress(rows: Rows, whole: bool) -> Rows:
 
 def _cells(lower: Array, reach: Array, starts: Array) -> tuple[Array, Array, Array]:
     """Groups of ordered rows that begin at `starts` and after gaps: their starts, and their two ends."""
-    gaps = lower[1:] - reach[:-1]
     ends = np.append(starts[1:], len(lower))
-    widths = lower[np.minimum(ends, len(lower) - 1)] - lower[starts]
-    widest = np.maximum.reduceat(gaps, np.minimum(starts, len(gaps) - 1))
-    suspects = np.flatnonzero((widest > _GAP_SHARE * widths) & (ends - starts > 1))
+    widths = reach[ends - 1] - lower[starts]
+
+    def gaps(group: int | np.integer) -> Array:
+        return lower[starts[group] + 1 : ends[group]] - reach[starts[group] : ends[group] - 1]
+
+    room = np.where(ends - starts > 1, widths / (ends - starts), np.inf)
+    beside = np.minimum(np.append(room[1:], np.inf), np.append(np.inf, room[:-1]))
+    suspects = np.flatnonzero((room > _SPARSER * beside) & (room < np.inf))
     # Among few rows such a gap is chance, so the longest groups come first.
     suspects = suspects[np.argsort(starts[suspects] - ends[suspects], kind="stable")[:_MAX_GAPS]]
-    splits = [starts[i] + 1 + np.argmax(gaps[starts[i] : ends[i]]) for i in suspects]
-    starts = np.union1d(starts, np.array(splits, dtype=int))
     # On a grid this is half a step, so that the cells end between the values and cover their rounding.
-    margin = max(gaps.min(), 0.0) / 2
-    first, last = lower[starts], reach[np.append(starts[1:], len(lower)) - 1] + margin
-    return starts, np.where(first == last, np.nextafter(first, -np.inf), first - margin), last
+    margin = max(gaps(int(room.argmin())).min(), 0.0) / 2 if room.min() < np.inf else 0.0
+    starts = np.union1d(starts, [starts[i] + 1 + gaps(i).argmax() for i in suspects]).astype(np.intp)
+    # Elsewhere it is the least of a few gaps, and must not make cells overlap.
+    first, last = lower[starts], reach[np.append(starts[1:], len(lower)) - 1]
+    between = np.minimum(margin, np.maximum(first[1:] - last[:-1], 0) / 2)
+    first, last = first - np.append(margin, between), last + np.append(between, margin)
+    return starts, np.where(first == last, np.nextafter(first, -np.inf), first), last
 
 
 def compress_values(values: Array) -> Rows:
-    """`compress` for unweighted values in order. Without ties, ranks are counts, which saves most passes."""
+    """`compress` for unweighted values in order. Without heavy ties ranks are counts, which saves passes."""
     size = len(values)
-    fresh = values[1:] != values[:-1]
-    if size <= MAX_ROWS or not fresh.all():
-        starts = np.flatnonzero(np.append(True, fresh))
+    # Any run of 2 * _RUN equal values shows in every _RUN-th one. Shorter ones are chance, or copies.
+    sparse = values[::_RUN]
+    if size <= _RUN * MAX_ROWS * 2 or (sparse[1:] == sparse[:-1]).any():
+        starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
         distinct, counts = values[starts] + 0.0, np.diff(starts, append=float(size))
         return compress(Rows(distinct, distinct, counts, counts), True)
     bulk = values[_TAIL_ROWS:-_TAIL_ROWS]

@@ -58,6 +58,13 @@ class Evidence:
         """The probability of each cell, from a CDF that is F - 1 on the upper side."""
         return self.increments(two_sided) + self._crossing
 
+    def extended(self, spreads: Array) -> "Evidence":
+        """Empty cells that part the line as these do, and further at so many spreads beyond both ends."""
+        reach = spreads * self.frame[1]
+        knots = with_ends(np.r_[self.knots, self.extremes[0] - reach, self.extremes[1] + reach], self.bounds)
+        levels, cells = self.levels[np.searchsorted(self.knots, knots)], np.arange(len(knots) - 1)
+        return Evidence(knots, cells, cells + 1, np.zeros(len(cells)), levels, self.size, self.bounds)
+
     def quantiles(self, p: Array) -> Array:
         """Rough quantiles. Levels beyond the last knots are drawn in, so that the results still differ."""
         return quantiles_of(self.knots[1:-1], self.levels[1:-1], p)

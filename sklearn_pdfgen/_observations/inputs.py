@@ -14,7 +14,7 @@ def refuse_non_numbers(values: Any, name: str) -> None:
         raise ValueError(f"{name} has masked values. Drop those rows first, or fill them.")
     if isinstance(values, list | tuple):
         values = np.asarray(values)
-    types = getattr(values, "dtypes", getattr(values, "dtype", None))
+    types: Any = getattr(values, "dtypes", getattr(values, "dtype", None))
     for dtype in types if np.ndim(types) or isinstance(types, list) else [types]:
         kind, label = getattr(dtype, "kind", ""), str(dtype).lower()
         if kind in ("M", "m") or label.startswith(("date", "time", "duration", "period")):
@@ -40,7 +40,7 @@ def read_vector(values: Any, name: str, length: int | None = None, finite: bool 
     vector = vector.ravel()
     if length is not None and len(vector) != length:
         raise ValueError(f"{name} has {len(vector)} values for {length} rows. Give one per row.")
-    if (~np.isfinite(vector) if finite else np.isnan(vector)).any():
+    if not (np.isfinite(vector) if finite else vector == vector).all():
         found = "NaN" if np.isnan(vector).any() else "infinity"
         raise ValueError(f"{name} contains {found}. Drop those rows first.")
     return vector

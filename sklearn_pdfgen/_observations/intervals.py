@@ -1,5 +1,6 @@
 """`Intervals`: the form that all one-feature data takes, and `summarize`, which puts samples in it."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +14,8 @@ from .rows import Rows, merge
 BLOCK = 2**20  # Rows read at a time. Up to here, the result does not depend on their order at all.
 MAX_MAGNITUDE = 1e290  # Leaves room for differences and for the tails of a fit.
 
+_THREADS = 2  # Sorting frees the interpreter. Each thread holds a block, so more would cost memory.
+_MERGED_AT_ONCE = 16  # Cheaper, and loses less, than merging one by one.
 _NOMINAL_SIZE = 1e4  # The sample size of a histogram that gives shares, not counts.
 _WEIGHT_RANGE = (1e-150, 1e150)  # Squares of weights have to be floats too.
 
@@ -155,7 +158,7 @@ def _summarize_block(x: Any, weights: Any = None, censored: Array | None = None)
     x = read_vector(x, "X")
     if not len(x):
         return Intervals._of(Rows(x, x, x, x), True)
-    if weights is None and censored is None:
+    if censored is None and (weights is None or np.all(weights == 1)):
         return Intervals._of(compress_values(np.sort(x)), True)
     lower, upper = (x, x) if censored is None else censored_ends(x, censored)
     rows, whole = _weighted(lower, upper, read_weights(weights, len(x), allow_empty=True))
@@ -163,16 +166,21 @@ def _summarize_block(x: Any, weights: Any = None, censored: Array | None = None)
 
 
 def _summarize_blocks(x: Any, weights: Any = None, censored: Array | None = None) -> Intervals:
-    """Read a block at a time, so that extra memory does not grow with the rows."""
-    parts: list[Intervals] = []
-    for start in range(0, max(len(x), 1), BLOCK):
-        block = (
-            None if column is None else column[start : start + BLOCK] for column in (x, weights, censored)
+    """Read a few blocks at a time, so that extra memory does not grow with the rows."""
+
+    def block(start: int) -> Intervals:
+        return _summarize_block(
+            *(c if c is None else c[start : start + BLOCK] for c in (x, weights, censored))
         )
-        parts.append(_summarize_block(*block))
-        if len(parts) > 16:  # Merging a few at a time is cheaper, and loses less, than one by one.
-            parts = [combine(parts)]
-    return parts[0] if len(parts) == 1 else combine(parts)
+
+    if len(x) <= BLOCK:
+        return block(0)
+    starts = range(0, len(x), BLOCK)
+    parts: list[Intervals] = []
+    with ThreadPoolExecutor(_THREADS) as pool:
+        for first in range(0, len(starts), _MERGED_AT_ONCE):
+            parts = [combine([*parts, *pool.map(block, starts[first : first + _MERGED_AT_ONCE])])]
+    return parts[0]
 
 
 def summarize(x: Any, sample_weight: Any = None) -> Intervals:
@@ -233,5 +241,8 @@ def _summarize_dask(x: Any, weights: Any) -> Intervals:
         raise ValueError("x and sample_weight have different partitions. Take both from one collection.")
     parts = [dask.delayed(_summarize_blocks)(*block) for block in zip(*columns, strict=True)]
     while len(parts) > 1:
-        parts = [dask.delayed(combine)(parts[i : i + 16]) for i in range(0, len(parts), 16)]
+        parts = [
+            dask.delayed(combine)(parts[i : i + _MERGED_AT_ONCE])
+            for i in range(0, len(parts), _MERGED_AT_ONCE)
+        ]
     return parts[0].compute()

@@ -22,6 +22,11 @@ class Rows(NamedTuple):
         return Rows(*(column[index] for column in self))
 
     @property
+    def size(self) -> float:
+        """Kish's sample size, which for whole counts is their sum."""
+        return float(self.counts.sum() / self.squares.sum() * self.counts.sum())
+
+    @property
     def exact(self) -> Array:
         return self.lower == self.upper
 

@@ -46,22 +46,22 @@ def read_sample(
     width = _mass_width(rows, step)
 
     bounded = np.flatnonzero(np.isfinite(rows.upper - rows.lower))
-    places, shares = find_point_masses(rows.take(bounded), whole, step) if point_masses else ([], np.empty(0))
-    places = bounded[places]
-    if len(places) and len(bounded) == 1 < len(rows.counts):  # One value among censored rows is only a value.
-        places, shares = places[:0], shares[:0]
+    places, shares = find_point_masses(rows.take(bounded), whole, step)
+    # One value among censored rows is only a value.
+    kept = slice(None if point_masses and not len(bounded) == 1 < len(rows.counts) else 0)
+    places, shares = bounded[places[kept]], shares[kept]
     values, masses = rows.lower[places], rows.counts[places] * shares
     rest = np.ones(len(rows.counts))
     rest[places] -= shares
     rows = Rows(rows.lower, rows.upper, rows.counts * rest, rows.squares * rest).take(rest > 0)
     if not len(rows.counts):
-        return Sample(None, values, masses / total, width, step, _kish(summary._rows), UNBOUNDED)
+        return Sample(None, values, masses / total, width, step, summary._rows.size, UNBOUNDED)
 
     exact = rows.exact
     repeats = tie_counts(rows, whole)[exact]
     filled = bool(step and exact.any() and ties.fills_grid(rows.lower[exact], repeats, step))
-    size = _kish(summary._rows) / ties.find_multiplicity(
-        repeats, filled or bool(resolution and len(repeats) < 3)
+    size = summary._rows.size / ties.find_multiplicity(
+        rows.lower[exact], repeats, step, filled or bool(resolution and len(repeats) < 3)
     )
     size = float(np.clip(size, 1, _MAX_SIZE))
     rounded = filled or bool(resolution) or (textbook and step > 0)
@@ -77,10 +77,6 @@ def read_sample(
     evidence = count_cells(rows, bounds, textbook)
     masses = _share_out_censored(rows, values, masses / total, size)
     return Sample(evidence, values, masses, width, step, size, _observed(rows))
-
-
-def _kish(rows: Rows) -> float:
-    return float(rows.counts.sum() ** 2 / rows.squares.sum())
 
 
 def _check(rows: Rows, bounds: Bounds) -> None:

@@ -47,7 +47,7 @@ class Table:
             x[starts],
             y,
             totals,
-            bool(agree.all() and (np.diff(y) > -1e-15).all() and -1e-9 < y[0] and y[-1] < 1 + 1e-9),
+            bool(agree.all() and (np.diff(y) > -1e-15).all() and y[0] > -1e-9 and y[-1] < 1 + 1e-9),
         )
 
     @property
@@ -71,7 +71,7 @@ class Table:
 
     @property
     def is_empirical(self) -> bool:
-        """Whether the rows are the steps of an empirical CDF, whose jitter is noise though it never falls."""
+        """Whether the rows are the steps of an empirical CDF, which is noisy though it never falls."""
         steps = np.diff(self.y)
         telling = steps > 6 * self.slack
         if not self.exact or telling.sum() < _ROUGH_ROWS:

@@ -15,6 +15,7 @@ _GRID_SLACK = 0.05  # Of a step: enough for single precision, or for seconds wri
 _FAR_ABOVE = 3.0  # A point mass has at least this many times the count of the cells beside it.
 _CROWDED = 3.5  # Steps between neighbouring values, below which chance ties are common.
 _FALSE_ALARMS = 0.01  # The chance of a false point mass in a data set.
+_LEAST_MULTIPLICITY = 1.5  # Below this an estimate is mostly noise; a bootstrap resample has 2.
 _NEIGHBOURS = np.delete(np.arange(-8, 9), 8)
 
 
@@ -123,7 +124,7 @@ def _around(column: Array, places: Array) -> Array:
     return np.where((index >= 0) & (index < len(column)), column.take(index, mode="clip"), np.nan)
 
 
-def find_multiplicity(counts: Array, on_full_grid: bool) -> float:
+def find_multiplicity(values: Array, counts: Array, step: float, on_full_grid: bool) -> float:
     """How many rows make one independent observation, judged from counts without point masses."""
     if not len(counts) or counts.max() < 1.5:
         return 1.0
@@ -135,8 +136,11 @@ def find_multiplicity(counts: Array, on_full_grid: bool) -> float:
         scatter = np.median(np.diff(np.sqrt(counts), 3) ** 2) / (5 * 0.455)
         estimate = min(scatter, 6 * counts.min())
         return float(estimate) if estimate > 2.5 and counts.min() > 1.5 else 1.0
+    # Two rows share a cell of a grid by chance about as often as they fall in neighbouring cells.
+    by_chance = (counts[1:] * counts[:-1]) @ (np.diff(values) < 1.5 * step)
+    estimate = (counts @ counts - by_chance) / counts.sum()
     # Copies are as frequent everywhere. Ties that thin out somewhere are rounding to an uneven grid.
     thinnest = _thinnest(counts)
     if thinnest.mean() < counts.mean() / 4:
-        counts = thinnest
-    return float(max(counts @ counts / counts.sum(), 1.0))
+        estimate = min(estimate, thinnest @ thinnest / thinnest.sum())
+    return float(estimate) if estimate > _LEAST_MULTIPLICITY else 1.0

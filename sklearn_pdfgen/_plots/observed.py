@@ -9,7 +9,6 @@ from .._diagnostics.empirical import Empirical
 from .._diagnostics.imitation import UNROUNDED, Grid, is_histogram
 from .._observations.intervals import Intervals
 from .._observations.rows import running
-from .._observations.samples import _kish
 from .._typing import Array
 from .axis import Axis
 
@@ -36,7 +35,7 @@ class Observed:
         if not len(x):
             raise ValueError("The intervals have no finite end, so there is nothing to draw.")
         seen = rows.take(np.isfinite(rows.upper - rows.lower))
-        size = _kish(seen) if len(seen.counts) else 1.0
+        size = seen.size if len(seen.counts) else 1.0
         return cls(x, cdf, size, np.unique(x) if is_histogram(rows) else None, Grid.of(rows, step))
 
     @classmethod

@@ -56,7 +56,8 @@ def _skirts(task: Task, rows: Array, weights: Array, neurons: list[Neuron]) -> l
     The next sample falls outside the range of n others with chance 1/(n + 1) on each side. A hard wall
     would score it as impossible.
     """
-    catalogue, size, skirts = task.catalogues[0], task.evidence.size, []
+    catalogue, size = task.catalogues[0], task.evidence.size
+    skirts: list[Neuron] = []
     for row, weight, neuron in zip(rows, weights, neurons, strict=True):
         for side in np.flatnonzero(catalogue.free[int(row[KIND]), WALL:ANCHOR]):
             upper = bool(side) != neuron.activation.reflected
@@ -67,6 +68,7 @@ def _skirts(task: Task, rows: Array, weights: Array, neurons: list[Neuron]) -> l
             beyond = wall + np.array([0, 3 * scale if upper else -3 * scale])
             others = sum(w * abs(np.diff(n.tail(beyond))[0]) for w, n in zip(weights, neurons, strict=True))
             bounded = not task.evidence.bounds[0] < wall < task.evidence.bounds[1]
+            others += sum(abs(np.diff(skirt.tail(beyond))[0]) for skirt in skirts) * 2 / size
             if others < 0.25 / size and not bounded:
                 skirts.append(
                     Neuron(

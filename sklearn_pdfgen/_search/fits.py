@@ -1,6 +1,7 @@
 """One feature's distribution from each kind of data: samples, a table of a CDF, a table of a density."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +13,8 @@ from .._observations.intervals import Intervals
 from .._observations.samples import read_sample
 from .._observations.tables import Table, Targets, cdf_targets, pdf_targets
 from .._typing import Array
+from .blend import blend
 from .export import export
-from .hedge import hedge
 from .request import Request
 from .training import Trained, retrain, train
 
@@ -34,8 +35,8 @@ class Settings:
 
 @dataclass(frozen=True)
 class Fit:
-    distribution: Distribution
-    guard: dict[str, object]  # The keywords of `guarded_logpdf`
+    distribution: Any  # A `Distribution`, or for several features a `JointDistribution`
+    guard: dict[str, Any]  # The keywords of its guarded log-density
     size: float
     resolution: float | Array = 0.0  # With several features, one step for each
     n_parameters: int = 0
@@ -98,8 +99,9 @@ def fit_samples(summary: Intervals, settings: Settings) -> Fit:
         trained = retrain(trained, replace(targets, size=evidence.size), loss, request)
     else:
         trained = train(evidence, Likelihood(evidence.values, evidence.tiled), request)
-    trained = trained._replace(candidate=hedge(trained.task, [trained.candidate, *trained.rivals]))
-    network = export(trained.task, trained.candidate, request, soften=True)
+    network = export(
+        trained.task, blend(trained.task, [trained.candidate, *trained.rivals]), request, soften=True
+    )
     fit = _report(trained, network, sample.size, sample.width)
     if len(sample.mass_values):
         network = WithMasses(network, *masses)

@@ -34,10 +34,9 @@ def _race(moves: Moves, candidates: list[Candidate], best: float, breadth: int) 
     )
     target = min([best, *(c.score for c in early)]) + _MARGIN * breadth
     plain = next((c for c in early if moves.is_plain(c)), None)
-    going, rest = [], []
-    for rank, c in enumerate(early):
-        wanted = _hope(c) < target and (rank < _FINALISTS * breadth or c is plain) and not c.converged
-        (going if wanted else rest).append(c)
+    leading = [c for rank, c in enumerate(early) if rank < _FINALISTS * breadth or c is plain]
+    going = [c for c in leading if _hope(c) < target and not c.converged]
+    rest = [c for c in early if c not in going]
     return solve(task, going, _LATE_STEPS * breadth, RANKING_TOL, max_iter) + rest
 
 
@@ -62,7 +61,7 @@ def grow(moves: Moves, breadth: int = 1) -> list[Candidate]:
             if is_new(c) and c.score <= best.score + _LOOK_AHEAD * (len(c.rows) > len(best.rows))
         ][:1]
         plain = next((c for c in found if moves.is_plain(c) and len(c.rows) > 1), best)
-        if is_new(plain) and plain.score < best.score + _PLAIN_LEASH and not any(plain is c for c in parents):
+        if is_new(plain) and plain.score < best.score + _PLAIN_LEASH and plain not in parents:
             parents.append(plain)
         if not parents:
             break

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -93,7 +93,7 @@ def _fit_samples(
     )
     curve = np.array(members[0].curve) - sum(part[2] @ rows.weights for part in read)
     return Fit(
-        JointDistribution(features, export([m.mixture for m in members], features, rows.frequencies)),  # type: ignore[arg-type]
+        JointDistribution(features, export([m.mixture for m in members], features, rows.frequencies)),
         joint_guard(fits, settings),
         size,
         steps,
@@ -137,5 +137,5 @@ def _plain_fit(x: Array, counts: Array, settings: Settings) -> Fit | None:
 def _feature(fit: Fit, name: str | None, x: Array) -> Feature:
     network = fit.distribution.network
     inner = network.inner if isinstance(network, WithMasses) else network
-    width, seen = cast(float, fit.guard["width"]), (float(x.min()), float(x.max()))
+    width, seen = fit.guard["width"], (float(x.min()), float(x.max()))
     return Feature(name, inner, network.masses.values, width, seen)

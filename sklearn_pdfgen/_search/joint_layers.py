@@ -32,11 +32,12 @@ _STRAIGHT = 0.1  # The scale of a layer that stays straight almost up to a wall.
 _STRAIGHT_PRICE = 8.0  # Nats, as that layer heaps against the wall what neurons would put beyond it.
 _SWEEPS = 2
 _PRIOR_ROWS = 2.0  # With one more per feature, the pooled scatter's weight in each neuron's.
+_FEATURE_NEURONS = 4  # The second layer can add modes to a feature, so its own search stops early.
 
 
 def for_feature(settings: Settings) -> Settings:
     """The settings of a feature's own CDF: the number of neurons, and the reports, are the second layer's."""
-    return replace(settings, request=replace(settings.request, size=None, verbose=0))
+    return replace(settings, request=replace(settings.request, size=None, verbose=0, most=_FEATURE_NEURONS))
 
 
 @contextmanager

@@ -154,7 +154,8 @@ class _View:
         gain[
             ~np.isfinite(gain) | (self.moves.room(self.rows)[self.moves.group[kinds_of(rows)]] <= 0)
         ] = -np.inf
-        picked, gains = [], []
+        picked: list[Array] = []
+        gains = []
         while len(gain) and len(picked) < _MOST_AT_ONCE and gain[best := np.argmax(gain)] > min(least, 2.0):
             picked.append(rows[best].copy())
             picked[-1][WEIGHT] = np.log(np.sqrt(share[best] * adapted[best]) * 1.5)

@@ -64,7 +64,7 @@ class Placer:
     @cached_property
     def windows(self) -> Windows:
         x, spans = self.x, []
-        for length in 2 ** np.arange(max(len(x) - 1, 1).bit_length()):
+        for length in (2**power for power in range(max(len(x) - 1, 1).bit_length())):
             first = np.arange(0, len(x) - length, max(length // 2, 1))
             spans.append(np.column_stack([x[first], x[first + length]]))
         # The outermost values can stand alone, as sentinels do.

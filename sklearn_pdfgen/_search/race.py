@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -17,10 +18,11 @@ RANKING_TOL = 0.1  # Nats; finer differences do not change a ranking.
 LEARNED_WALL, _WALL_IN_MIXTURE = 2.5, 1.2
 _NOT_NORMAL, _SECOND_FAMILY = 1.0, 1.0  # In a mixture
 _NEURON, _TIGHT = 0.3, 0.8
-_OCCAM = 0.9  # The aim is to predict, which rewards a little more detail than finding the true model does.
+_OCCAM = 0.8  # The aim is to predict, which rewards a little more detail than finding the true model does.
 
 
-class Candidate(NamedTuple):
+@dataclass(eq=False)
+class Candidate:
     layers: tuple[Array, ...]
     tight: bool = False  # Whether the prior expects alike weights and scales
     score: float = np.inf  # Minus the log of the posterior probability
@@ -33,7 +35,7 @@ class Candidate(NamedTuple):
     def rows(self) -> Array:
         return self.layers[0]
 
-    @property
+    @cached_property
     def kinds(self) -> tuple[int, ...]:
         return tuple(sorted(map(int, self.rows[:, KIND].tolist())))
 

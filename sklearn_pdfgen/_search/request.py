@@ -26,6 +26,7 @@ class Request:
     max_iter: int = 200
     tol: float = 1e-3
     verbose: int = 0
+    most: int = MAX_AUTO_NEURONS  # Where the size is free
 
     @property
     def neurons(self) -> list[Activation] | None:
@@ -41,7 +42,7 @@ class Request:
     def quota(self, catalogue: Catalogue) -> tuple[Array, Array]:
         """For each kind, a group; and how many neurons each group may have."""
         if self.neurons is None:
-            return np.zeros(len(catalogue.kinds), dtype=int), np.array([self.size or MAX_AUTO_NEURONS])
+            return np.zeros(len(catalogue.kinds), dtype=int), np.array([self.size or self.most])
         counts = Counter(map(id, self.neurons))
         return np.array([list(counts).index(id(a)) for a in catalogue.activations]), np.array(
             [*counts.values()]

@@ -66,7 +66,7 @@ def finish(task: Task, candidate: Candidate, request: Request) -> Trained:
 
 def retrain(trained: Trained, evidence: Evidence, loss: Loss, request: Request) -> Trained:
     """The same network, solved for another loss."""
-    task, start = replace(trained.task, evidence=evidence, loss=loss), trained.candidate._replace(curve=())
+    task, start = replace(trained.task, evidence=evidence, loss=loss), replace(trained.candidate, curve=())
     return _descend(task, [start], request) if request.solver == "gd" else finish(task, start, request)
 
 
@@ -96,7 +96,7 @@ def _exact_part(moves: Moves) -> list[Candidate]:
         for keep, steps in ((None, 30), (12, 100)):
             solved = solve(task, solved[:keep], steps, RANKING_TOL / 10, moves.request.max_iter)
             if exact := [c for c in solved if is_exact(task, c)]:
-                return [exact[0]._replace(curve=())]
+                return [replace(exact[0], curve=())]
     return []
 
 

@@ -21,7 +21,8 @@ def gradient_descent(
     `learning_rate` broadcasts against theta. Call with NumPy's warnings off.
     """
     local = problem.evaluate(theta)
-    share, curve = np.ones((len(theta), 1)), []
+    share = np.ones((len(theta), 1))
+    curve: list[Array] = []
     converged = np.zeros(len(theta), dtype=bool)
     while len(curve) < max_iter and not converged.all():
         step = problem.limit(theta, -share * learning_rate * local.gradient)

@@ -11,7 +11,8 @@ from .._typing import Array
 from .problem import Local, Problem, Solution
 
 _MIN_DAMPING, _MAX_DAMPING = 1e-15, 1e9  # Past these, a step is lost in rounding.
-_PATIENCE = 25  # At a kink the promise never falls, so a solve also ends after this many idle steps.
+# At a kink the promise never falls, so a solve also ends when this many steps have gained under 10 tol.
+_PATIENCE = 25
 
 
 def levenberg_marquardt(
@@ -21,7 +22,8 @@ def levenberg_marquardt(
     value, gradient, curvature = problem.evaluate(theta)
     value = np.where(np.isfinite(value), value, np.inf)
     count, size = theta.shape
-    dampings, curve = np.full(count, damping), []
+    dampings = np.full(count, damping)
+    curve: list[Array] = []
     converged = np.zeros(count, dtype=bool)
     for _ in range(max_iter):
         system = curvature.copy()
@@ -31,7 +33,7 @@ def levenberg_marquardt(
         # Damping hides what the flat directions have to give, so the promise counts only once it is low.
         converged = np.vecdot(step, gradient) * (1 + 100 * dampings) > -2 * tol
         if len(curve) > _PATIENCE:
-            converged |= ~(curve[-_PATIENCE] - value >= tol)
+            converged |= ~(curve[-_PATIENCE] - value >= 10 * tol)
         if curve and converged.all():
             break
         step = problem.limit(theta, step)

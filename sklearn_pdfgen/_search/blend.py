@@ -1,0 +1,53 @@
+"""Blending networks that the data cannot tell apart.
+
+The posterior mean of all networks predicts better than the most probable one, but nobody could read it.
+So runners-up join the winner only while each brings the blend clearly closer to that mean. That is common
+with a few hundred rows, where one wrong guess at a tail is costly, and rare with thousands.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from .._losses import Objective, Task
+from .._losses.catalogue import WEIGHT
+from .race import Candidate
+
+_MOST_RIVALS, _MOST_BEHIND = 8, 8.0  # The second is in nats.
+_MOST_NEURONS = 6
+_TEMPERATURE = 1.5  # The truth is seldom among the candidates, so their evidence is overconfident.
+_WORTH, _WORTH_PER_ROW = 0.02, 4e-4  # The nats that a further neuron must gain.
+_BEYOND = np.array([0.15, 0.35, 0.7, 1.5, 3.0])  # Spreads past the data, where the next outlier will fall.
+_LEAST_CELL = 1e-14
+
+
+def blend(task: Task, ranked: Sequence[Candidate]) -> Candidate:
+    """The network to report, for samples; `ranked` has the most probable first."""
+    best, evidence = ranked[0], task.evidence
+    fitting = (c for c in ranked[1:_MOST_RIVALS] if len(c.rows) + len(best.rows) <= _MOST_NEURONS)
+    rivals = [best, *(c for c in fitting if c.score < best.score + _MOST_BEHIND)]
+    # A winner that matches the counts to within a nat has left no noise to be unsure about.
+    if len(rivals) < 2 or not evidence.tiled or best.loss < 1:
+        return best
+    wider = replace(task, evidence=evidence.extended(_BEYOND))
+    objective = Objective(wider, [c.layers for c in rivals], [False] * len(rivals))
+    cells = objective.probabilities(objective.start)[0].clip(_LEAST_CELL)
+    posterior = special.softmax([-c.score / _TEMPERATURE for c in rivals])
+    expected = evidence.values.sum() * (posterior @ cells)
+    sizes, each = np.array([len(c.rows) for c in rivals]), np.eye(len(rivals), dtype=bool)
+    chosen = each[0].copy()
+    while True:
+        weights = posterior * (chosen | each)
+        fit = np.log(weights @ cells / weights.sum(axis=1, keepdims=True)) @ expected
+        gain = np.where(
+            ~chosen & (sizes + sizes @ chosen <= _MOST_NEURONS), (fit - fit[0]) / np.sqrt(sizes), 0
+        )
+        if not gain.max() > _WORTH + _WORTH_PER_ROW * evidence.size:
+            break
+        chosen[np.argmax(gain)] = True
+    parts = [rivals[i].rows.copy() for i in np.flatnonzero(chosen)]
+    for rows, share in zip(parts, posterior[chosen], strict=True):
+        rows[:, WEIGHT] += np.log(share / np.exp(rows[:, WEIGHT]).sum())
+    return replace(best, layers=(np.vstack(parts),))
