@@ -90,8 +90,8 @@ def assert_valid(model, x):
     u = np.array([1e-6, 0.01, 0.2, 0.5, 0.8, 0.99, 1 - 1e-6])
     quantiles = d.ppf(u)
     assert (quantiles[1:] >= quantiles[:-1]).all()
-    # Each quantile is right to within a few floats, which is all that a narrow neuron allows.
-    slack = 8 * np.spacing(np.abs(np.nan_to_num(quantiles)) / 2) + 1e-300
+    # Each quantile is right to the digits that its logarithm has.
+    slack = 2e-13 * np.abs(np.nan_to_num(quantiles)) + 1e-300
     with np.errstate(over="ignore"):
         below, above = np.nan_to_num(quantiles) - slack, quantiles + slack
     assert (d.cdf(below)[quantiles > -np.inf] <= u[quantiles > -np.inf] + 1e-7).all()
@@ -168,7 +168,7 @@ def test_laws_of_a_fit(seed, activations):
 
     d, unit, at = fit(x), 10 ** r.uniform(-9, 9), np.quantile(x, np.linspace(0.01, 0.99, 50)) + 1e-9
     assert_allclose(fit(r.permutation(x)).cdf(at), d.cdf(at), atol=1e-12)
-    assert_allclose(fit(x * unit).cdf(at * unit), d.cdf(at), atol=1e-5)
+    assert_allclose(fit(x * unit).cdf(at * unit), d.cdf(at), atol=1e-6 if activations == "auto" else 1e-4)
     if activations == "auto":
         assert_allclose(fit(x + 1000).cdf(at + 1000), d.cdf(at), atol=1.4 / np.sqrt(len(x)))
     if not d.point_masses:

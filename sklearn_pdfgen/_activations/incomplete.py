@@ -12,6 +12,7 @@ from .base import Activation, Shape
 from .elementary import Symmetric, softplus
 
 _PURE_POWER = 600.0  # Past this |z|, e^-|z| nears underflow, and a tail is its leading term.
+_HUGE_SHAPE = 1e5  # Beyond it, the series behind `gammainc` is cut off before it converges.
 
 
 def _stirling_gap(a: Any) -> Array:
@@ -51,8 +52,14 @@ class Gamma(Activation):
 
     def cdf(self, z: Array, *shapes: Any) -> Array:
         (a,) = shapes
-        # With a small shape, there is still mass where e^z underflows.
-        return np.where(z < -_PURE_POWER, np.exp(self.logpdf(z, a)) / a, special.gammainc(a, a * np.exp(z)))
+        # With a small shape there is still mass where e^z underflows; with a huge one scipy loses the tail.
+        cdf = special.gammainc(a, a * np.exp(z))
+        cdf = np.where(z < -_PURE_POWER, np.exp(self.logpdf(z, a)) / a, cdf)
+        lost = (a > _HUGE_SHAPE) & (z * np.sqrt(a) < -4)
+        if lost.any():
+            z, a = (np.broadcast_to(column, lost.shape)[lost] for column in (z, a))
+            cdf[lost] = np.exp(self._log(np.zeros(len(z)), z, a))
+        return cdf
 
     def sf(self, z: Array, *shapes: Any) -> Array:
         return self._complement(self.cdf(z, *shapes), z, *shapes)
@@ -90,6 +97,8 @@ class Gamma(Activation):
         return a * (z - np.expm1(z)) + _stirling_gap(a)
 
     def ppf(self, p: Array, *shapes: Any) -> Array:
+        if np.max(shapes[0]) > _HUGE_SHAPE:
+            return super().ppf(p, *shapes)
         return self._position(special.gammaincinv(shapes[0], p), np.log(p), *shapes)
 
     def isf(self, p: Array, *shapes: Any) -> Array:

@@ -34,7 +34,8 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
     activations : "auto", str, Activation, or a tuple of these, default="auto"
         The families that neurons may have: "normal", "logistic", "laplace", "gumbel", "gumbel_left",
         "student", "exponential", "lognormal", "gamma", "weibull", "loglogistic", "pareto", "gamma_max",
-        "weibull_max", "uniform", "beta" or "johnsonsb". With a number for `n_components`, the neurons
+        "weibull_max", "uniform", "beta", "johnsonsb", "gengamma", "burr" or "sinharcsinh".
+        With a number for `n_components`, the neurons
         cycle through them. A named one-sided family starts at zero, or at the bound, unless rows lie
         beyond that and no other family reaches them.
     n_components : "auto" or int, default="auto"

@@ -79,7 +79,8 @@ class Evidence:
 
 def quantiles_of(x: Array, cdf: Array, p: Array) -> Array:
     """Linear interpolation of a CDF, with p mapped onto the range that it covers."""
-    return np.interp(cdf[0] + p * (cdf[-1] - cdf[0]), cdf, x)
+    # The nudge keeps rounding from choosing the side of a gap.
+    return np.interp(cdf[0] + (p + 1e-7) * (cdf[-1] - cdf[0]), cdf, x)
 
 
 def with_ends(knots: Array, bounds: Bounds) -> Array:

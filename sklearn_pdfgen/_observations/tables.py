@@ -37,9 +37,7 @@ class Table:
             )
         starts = np.flatnonzero(np.append(True, x[1:] != x[:-1]))
         if len(starts) < 2:
-            raise ValueError(
-                f"A table needs two or more values of X with positive weight; got n_samples={len(starts)}."
-            )
+            raise ValueError(f"A table needs two or more weighted values of X; got n_samples={len(starts)}.")
         totals = np.add.reduceat(weights, starts)
         agree = np.maximum.reduceat(y, starts) == y[starts]
         y = np.where(agree, y[starts], np.add.reduceat(weights * y, starts) / totals)
@@ -84,7 +82,7 @@ class Table:
         return merge(Rows(edges[:-1], edges[1:], counts, counts))
 
     def thinned(self, limit: int = _MAX_ROWS) -> "Table":
-        """At most about `limit` rows, spread along the curve: a choice if exact, and otherwise local means."""
+        """About `limit` rows at most, spread along the curve: a choice if exact, or else local means."""
         if len(self.x) <= limit:
             return self
         path = np.linspace(0, 1, len(self.x)) + (self.rising if self.exact else 0)

@@ -58,7 +58,8 @@ def _refine_step(values: Array, counts: Array, step: float) -> float:
     if counts @ on_grid < _ON_GRID_SHARE * counts.sum() or step < 8 * np.spacing(np.abs(values[near]).max()):
         return 0.0
     tidy = float(f"{step:.3g}")
-    return tidy if counts @ (_miss(offsets, tidy) < 2e-3) >= _ON_GRID_SHARE * counts.sum() else float(step)
+    own, tidied = (counts * on_grid @ _miss(offsets, guess) for guess in (step, tidy))
+    return tidy if tidied <= 2 * own + 1e-10 * counts.sum() else float(step)
 
 
 def _miss(offsets: Array, step: float) -> Array:

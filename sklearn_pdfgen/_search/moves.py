@@ -13,6 +13,7 @@ import numpy as np
 from .._losses import Objective, Task
 from .._losses.catalogue import KIND, LOC, SCALE, WEIGHT, WIDTH, kinds_of
 from .._observations.evidence import quantiles_of
+from .._solvers.marquardt import damped_solve
 from .._typing import Array
 from .placing import MATCHED, Placer
 from .race import LEARNED_WALL, Candidate
@@ -118,7 +119,7 @@ class _View:
         value, residuals, whitened = self.loss.whiten(*objective.probabilities(objective.start))
         self.value, self.residuals, self.whitened = value[0], residuals.ravel(), whitened[0]
         curvature = self.whitened @ self.whitened.T + objective.priors[0].expand(objective.start)[2][0]
-        self.inverse = np.linalg.inv(curvature + 1e-10 * np.diag(np.diag(curvature)))
+        self.inverse = damped_solve(curvature[None], np.array([1e-10]), np.eye(len(curvature)))[0]
         self.quantiles = self._quantiles(self.cdfs)
 
     def _quantiles(self, cdfs: Array) -> Array:

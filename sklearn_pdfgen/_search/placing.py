@@ -40,10 +40,10 @@ class Placer:
         """
         x, edges = self.x, np.array([self.evidence.extremes]) if edges is None else edges
         low, high = np.minimum(edges[:, 0], quantiles[:, 0]), np.maximum(edges[:, 1], quantiles[:, 2])
-        # A wall starts as far outside its edge as the next knot is inside.
+        # A wall starts nearly as far outside its edge as the next knot is inside: exactly could be on one.
         inner = x.take([np.searchsorted(x, low, "right"), np.searchsorted(x, high) - 1], mode="clip")
         margins, width = np.abs(inner - [low, high]), quantiles[:, 2] - quantiles[:, 0]
-        margins = np.where(margins > 0, np.minimum(margins, width / 2), width / 10)
+        margins = np.where(margins > 0, 0.87 * np.minimum(margins, width / 2), width / 10)
         table = np.tile(np.column_stack([quantiles, low, high, *margins]), (len(kinds), 1))
         rows = self.catalogue.place(
             np.repeat(kinds, len(quantiles)), table[:, :3], table[:, 3:5], table[:, 5:]

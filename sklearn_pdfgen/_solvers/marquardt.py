@@ -10,9 +10,18 @@ import numpy as np
 from .._typing import Array
 from .problem import Local, Problem, Solution
 
-_MIN_DAMPING, _MAX_DAMPING = 1e-15, 1e9  # Past these, a step is lost in rounding.
+_MIN_DAMPING, _MAX_DAMPING = 1e-13, 1e9  # Past these, a step is lost in rounding.
 # At a kink the promise never falls, so a solve also ends when this many steps have gained under 10 tol.
 _PATIENCE = 25
+
+
+def damped_solve(curvature: Array, damping: Array, right: Array) -> Array:
+    """Solve (H + damping * diag(H)) s = right for a stack of H, scaled so that no pivot can underflow."""
+    scale = (curvature.diagonal(axis1=1, axis2=2)[:, :, None] + 1e-100) ** -0.5
+    system = curvature * scale * scale.mT
+    system.reshape(len(system), -1)[:, :: system.shape[1] + 1] = 1 + damping[:, None]
+    system[np.isnan(system)] = 0  # One failed problem must not stop the others.
+    return scale * np.linalg.solve(system, scale * right)
 
 
 def levenberg_marquardt(
@@ -21,15 +30,12 @@ def levenberg_marquardt(
     """Minimise each problem until a step promises less than `tol`. Call with NumPy's warnings off."""
     value, gradient, curvature = problem.evaluate(theta)
     value = np.where(np.isfinite(value), value, np.inf)
-    count, size = theta.shape
+    count = len(theta)
     dampings = np.full(count, damping)
     curve: list[Array] = []
     converged = np.zeros(count, dtype=bool)
     for _ in range(max_iter):
-        system = curvature.copy()
-        diagonal = system.reshape(count, -1)[:, :: size + 1]
-        diagonal += dampings[:, None] * diagonal + 1e-100
-        step = np.linalg.solve(system, -gradient[:, :, None])[:, :, 0]
+        step = damped_solve(curvature, dampings, -gradient[:, :, None])[:, :, 0]
         # Damping hides what the flat directions have to give, so the promise counts only once it is low.
         converged = np.vecdot(step, gradient) * (1 + 100 * dampings) > -2 * tol
         if len(curve) > _PATIENCE:
