@@ -230,3 +230,32 @@ def test_left_out_density_is_that_of_a_solve_without_the_row():
         rest = solve_mixture(cloud.take(np.arange(40) != row), ones[None, 1:], 1e-9, 1, 0).mixture
         truth = stats.multivariate_t(rest.means[0], rest.covariances[0], rest.degrees)
         assert_allclose(held_out[row], truth.logpdf(Z[:, row]), atol=1e-6)
+
+
+@pytest.mark.parametrize("levels", [[1, 7.3, 100], [0, 1, 2], [0.5, 1, 2, 5, 10, 20]])
+@pytest.mark.parametrize("size", [100, 1000])
+def test_a_few_shared_values_are_point_masses(levels, size):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(len(levels), size=size)
+    joint = fit(np.column_stack([np.take(levels, codes), rng.normal(3 * codes)])).distribution_
+    masses = joint.marginal(0).point_masses
+    assert list(masses) == levels
+    assert_allclose(list(masses.values()), np.bincount(codes) / size, atol=0.03)
+    means = [joint.conditional({0: level}).mean() for level in levels]
+    assert_allclose(means, 3 * np.arange(len(levels)), atol=15 / np.sqrt(size))
+
+
+@pytest.mark.parametrize(("counts", "size"), [(stats.geom(0.3), 300), (stats.randint(0, 15), 3000)])
+def test_neurons_do_not_collapse_on_the_logs_of_counts(counts, size):
+    Z = correlated(size, 3, 0.7, seed=1)
+    k = counts.ppf(stats.norm.cdf(Z[:, 0]))
+    model = fit(np.column_stack([np.log1p(k), Z[:, 1:]]))
+    on, beside = (model.score_samples(np.column_stack([np.log1p(k + d), Z[:, 1:]])) for d in (0, 0.3))
+    assert abs(np.median(on - beside)) < 1
+
+
+def test_a_rounded_feature_with_all_its_weight_in_one_cell():
+    X = np.column_stack([np.arange(10.0), correlated(10)])
+    model = fit(X, weights=np.where(X[:, 0] == 4, 1, 1e-20) / 3, resolution=[1, 0, 0])
+    assert_allclose(model.distribution_.marginal(0).cdf([3, 5]), [0, 1], atol=0.05)
+    assert np.isfinite(model.predict(X)).all()

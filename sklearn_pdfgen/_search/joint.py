@@ -10,6 +10,7 @@ from .._distribution import Distribution, WithMasses, resolve_seed
 from .._distribution.joint import JointDistribution
 from .._distribution.joint_features import Feature
 from .._observations.intervals import MAX_MAGNITUDE, Intervals, summarize_columns
+from .._observations.rounding import fills_grid
 from .._typing import Array, Random
 from .fits import Fit, Settings, fit_samples
 from .joint_export import export
@@ -25,6 +26,10 @@ _PILOT_SHARE = 5  # The pilot is one in this many rows, once that is more than `
 _PILOT_WIDTH = 50  # Or this many rows for each feature.
 _EDGE_ROWS, _EDGE = 30, 0.015  # So many outermost rows within this share of the range are at a wall.
 _FLAG_ROWS = 6  # Fewer rows may have only two values by chance.
+_MAX_LEVELS = 12  # With more values, their order tells the joint neurons more than their being discrete.
+_GRID_LEVELS = 3  # On a full grid, more values than this are taken as rounded.
+_LEVEL_ROWS = 3  # The least mean number of distinct rows that share a level.
+_LONE_LEVELS = 0.005  # The share of rows alone on their level; about as many new rows would be on none.
 _CHANCE_TIES = 1e-3  # The share of values that may come twice by chance, as in single precision.
 
 
@@ -54,7 +59,7 @@ def _fit_samples(
         with naming(names[j] or j):
             summary = summarize_columns(merged.columns[j], None if (counts == 1).all() else counts, None)
             own = replace(for_feature(settings[j]), **changes)
-            return _as_flag(fit_samples(summary, own), summary, own)
+            return _as_levels(fit_samples(summary, own), merged.columns[j], summary, own)
 
     def first_layer() -> tuple[list[Feature], Array]:
         return [*map(_feature, fits, names, merged.columns)], np.array([fit.resolution for fit in fits])
@@ -103,16 +108,25 @@ def _fit_samples(
     )
 
 
-def _as_flag(fit: Fit, summary: Intervals, settings: Settings) -> Fit:
-    """Two point masses in place of the fit, for a column of two values.
+def _as_levels(fit: Fit, x: Array, summary: Intervals, settings: Settings) -> Fit:
+    """Point masses in place of the fit, where the distinct rows x share a few values, such as codes or sizes.
 
-    Taken as rounded, they would both lie in the tails of one narrow peak, and rows would be scored there.
+    Alone, such a column may be a few rows that were copied; the other columns show that it is not. Taken as
+    rounded, two or three values say nothing of the density within their cells, where rows would be scored.
     """
-    if len(summary) != 2 or fit.size < _FLAG_ROWS or settings.resolution or not settings.point_masses:
+    if not 1 < len(summary) <= _MAX_LEVELS or settings.resolution or not settings.point_masses:
         return fit
-    network = WithMasses(None, summary.lower, summary.counts / summary.counts.sum(), np.ptp(summary.lower))
-    guard = fit.guard | {"width": network.width}
-    return Fit(Distribution(network), guard, fit.size)
+    values, sharing = np.unique(x, return_counts=True)
+    shared = len(x) >= _LEVEL_ROWS * len(values) and (sharing == 1).sum() <= _LONE_LEVELS * len(x)
+    rounded = fit.resolution and fills_grid(values, sharing, float(fit.resolution))
+    is_flag = len(values) == 2 and fit.size >= _FLAG_ROWS
+    if not (is_flag or (shared and (len(values) <= _GRID_LEVELS or not rounded))):
+        return fit
+    width = float(np.diff(values).min())
+    network = WithMasses(None, summary.lower, summary.counts / summary.counts.sum(), width)
+    return Fit(
+        Distribution(network), fit.guard | {"width": width}, fit.size if rounded else summary._rows.size
+    )
 
 
 def _plain_fit(x: Array, counts: Array, settings: Settings) -> Fit | None:

@@ -17,6 +17,7 @@ _FAR_OUT = np.array([1e-7, 1e-14])  # Tail probabilities between which the index
 _LIGHT = 15.0  # From this index on a tail is no power: there an exponential shows 23, and a normal 41.
 _MOMENT_MARGIN = 1.15  # A tail's index is kept at this many times the order of the moment.
 _FINE, _COARSE = 0.15, 0.3  # Blur, as a share of a neuron's variance, that is undone in full, and not at all.
+_ONE_CELL = 0.8, 0.9  # The same for the blur itself. Near 1, all rows share a cell, and show no spread.
 
 
 def export(members: Sequence[Mixture], features: Sequence[Feature], frequencies: Array) -> Neurons:
@@ -86,6 +87,7 @@ def _unround(mixture: Mixture) -> tuple[Array, Array]:
         return mixture.means, mixture.covariances
     coarseness = mixture.blur / np.diagonal(mixture.covariances, axis1=1, axis2=2)
     blur = mixture.blur * np.interp(coarseness - mixture.blur, [_FINE, _COARSE], [1, 0])
+    blur *= np.interp(mixture.blur, _ONE_CELL, [1, 0])
     factor, shrink = np.linalg.cholesky(mixture.covariances), 1 - blur
     white = np.linalg.inv(factor)
     excess, axes = np.linalg.eigh((white * (blur * (1 + shrink))[:, None]) @ white.mT)

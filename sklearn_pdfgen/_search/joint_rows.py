@@ -16,7 +16,19 @@ _DENSE = 10  # Rows that take over one in this many combinations of their values
 _MAX_SCORE = 1e4  # Keeps one wild value from swamping a covariance in rounding error.
 _UNSEEN = 1e-12  # The frequency of a state that the lots left without rows.
 _NARROW = 0.02  # A cell of scores this narrow is flat, and exact formulas would only cancel.
+_SHARING = 4  # With more rows than this for each value, a feature is rounded, if to an uneven grid.
+_THINNEST = 0.01  # Of a point mass's width. Values that are closer differ by noise, not by a step.
 _NORMAL = ACTIVATIONS["normal"]
+
+
+def add_up(X: Array, *amounts: Array) -> tuple[Array, ...]:
+    """The distinct rows in lexical order, and each one's sums, rounded alike for any order of the input."""
+    order = np.argsort(X[:, 0])
+    if not np.diff(X[order, 0]).all():
+        order = np.lexsort((amounts[0], *X.T[::-1]))
+    X = X[order]
+    starts = np.flatnonzero(np.append(True, (X[1:] != X[:-1]).any(axis=1)))
+    return X[starts], *(np.add.reduceat(amount[order], starts) for amount in amounts)
 
 
 class Merged(NamedTuple):
@@ -33,18 +45,13 @@ class Merged(NamedTuple):
         X, weights = X[weights > 0], weights[weights > 0]
         whole = (weights == np.rint(weights)).all()
         weights = weights if whole else weights / weights.max()
-        order = np.argsort(X[:, 0])
-        if not np.diff(X[order, 0]).all():
-            order = np.lexsort((weights, *X.T[::-1]))
-        X, weights = X[order], weights[order]
-        starts = np.flatnonzero(np.append(True, (X[1:] != X[:-1]).any(axis=1)))
-        counts, squares = (np.add.reduceat(w, starts) for w in (weights, weights if whole else weights**2))
-        columns, rarity, log_cells = X[starts].T + 0.0, np.zeros(len(starts)), np.inf
+        X, counts, squares = add_up(X, weights, weights if whole else weights**2)
+        columns, rarity, log_cells = X.T + 0.0, np.zeros(len(X)), np.inf
         if (counts**2 > 1.5 * squares).any():
             ties = [np.unique(x, return_inverse=True, return_counts=True)[1:] for x in columns]
             rarity = np.sum([np.log(sharing[which]) for which, sharing in ties], axis=0)
             log_cells = np.sum([np.log(len(sharing)) for _, sharing in ties])
-        dense = bool(log_cells < np.log(_DENSE * len(starts)) and rarity.any())
+        dense = bool(log_cells < np.log(_DENSE * len(X)) and rarity.any())
         if whole and not dense and counts.max() < 2**53:
             counts = squares = counts / np.gcd.reduce(counts.astype(np.int64))
         return cls(np.ascontiguousarray(columns), counts, squares, rarity, dense)
@@ -140,12 +147,14 @@ class Rows:
         """Three rows for a feature: the scores, their blur, and the log of the factor on their density."""
         result, smooth = np.zeros((3, len(self.weights))), self.states[j] == SMOOTH
         feature, x = feature._replace(values=np.empty(0)), self.columns[j, smooth]
-        if step:
-            values, which = np.unique(x, return_inverse=True)
-            result[:, smooth] = _cells(feature.scores(values - step / 2), feature.scores(values + step / 2))[
-                :, which
-            ]
-            result[2, smooth] -= np.log(step)
+        values = np.unique(x)
+        if step or 1 < len(values) < len(x) / _SHARING:
+            # Neurons would collapse on values that many rows share, as on the logs of counts.
+            gaps = np.diff(values, prepend=-np.inf, append=np.inf)
+            widths = step or np.minimum(gaps[1:], gaps[:-1]).clip(_THINNEST * feature.width)
+            cells = _cells(feature.scores(values - widths / 2), feature.scores(values + widths / 2))
+            cells[2] -= np.log(widths)
+            result[:, smooth] = cells[:, values.searchsorted(x)]
         else:
             x = feature.off_walls(x)
             result[0, smooth] = scores = feature.scores(x)
