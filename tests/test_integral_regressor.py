@@ -154,7 +154,8 @@ def test_extrapolation_warns_and_holds_the_last_value():
 def test_gradients_match_finite_differences(activation):
     rng = np.random.default_rng(0)
     net = Dense((2, 4, 3), resolve(activation))
-    loss = Loss(net, Data(rng.normal(size=(9, 2)), rng.normal(size=9), np.array([[-1, 0], [1, 2.0]])))
+    data = Data(rng.normal(size=(9, 2)), rng.normal(size=9), rng.random(9), np.array([[-1, 0], [1, 2.0]]))
+    loss = Loss(net, data)
     theta, rows = rng.normal(size=net.cuts[-1]), np.arange(9)
     steps = 1e-6 * np.eye(len(theta))
     expected = [(loss.batch(theta + s, rows)[0] - loss.batch(theta - s, rows)[0]) / 2e-6 for s in steps]
@@ -219,3 +220,28 @@ def test_a_refused_fit_changes_nothing(options):
 
 def test_refit_drops_the_error_of_integrate():
     assert not hasattr(integrate(np.cos, 0, 1).fit([[0], [1]], [1, 1]), "error_")
+
+
+@pytest.mark.parametrize("kind", ["line", "grid", "scattered", "lm", "adam"])
+def test_weights_mute_bad_rows_and_equal_repeats(kind):
+    rng, (X, y) = np.random.default_rng(0), family(kind)
+    if kind not in ("grid", "scattered"):
+        X, y = X[:, :1], np.cos(X[:, 0])
+    options = {"hidden_layer_sizes": (8,), "solver": kind} if kind in ("lm", "adam") else {}
+    model = IntegralRegressor(random_state=0, learning_rate=0.02, **options)
+    # On a grid, whole lines are bad.
+    bad = np.isin(X[:, 0], np.unique(X[:, 0])[2:-2:5])
+    model.fit(X, y + bad, sample_weight=np.where(bad, 1e-8, 1))
+    assert np.abs(model.derivative(X) - y).mean() < 0.01
+    assert model.score(X, y + bad, sample_weight=~bad) == pytest.approx(model.score(X[~bad], y[~bad]))
+    counts, y = rng.integers(1, 4, len(y)), y + rng.normal(0, 0.05, len(y))
+    weighted = model.fit(np.r_[X, X[:1] + 9], np.r_[y, 5], sample_weight=np.r_[counts, 0]).predict(X)
+    rows = rng.permutation(np.arange(len(y)).repeat(counts))
+    np.testing.assert_array_equal(model.fit(X[rows], y[rows]).predict(X), weighted)
+
+
+def test_one_muted_row_of_a_grid():
+    X, y = family("grid")
+    bad = np.arange(len(y)) == 333
+    model = IntegralRegressor(random_state=0).fit(X, y + bad, sample_weight=np.where(bad, 1e-9, 1))
+    np.testing.assert_allclose(model.derivative(X), y, atol=1e-3)

@@ -2,7 +2,6 @@
 
 import warnings
 from numbers import Integral as Whole
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -14,13 +13,14 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from .._activations import ACTIVATIONS, Activation, resolve
 from .._distribution import check_state, resolve_seed, stamp_state
-from .._estimators.validation import read_features
-from .._observations.inputs import read_vector, refuse_non_numbers
+from .._estimators.parameters import check_number, check_option
+from .._estimators.validation import read_features, unchanged_on_failure
+from .._observations.inputs import read_vector, read_weights, refuse_non_numbers
 from .._typing import Array, Seed
 from .._warnings import ExtrapolationWarning
 from .curves import Curve, DenseCurve, GridCurve, Integral, PanelCurve, load_curve
 from .dense import Dense
-from .tabulated import fit_grid, fit_table
+from .tabulated import fit_grid, fit_table, merge_rows
 from .training import Data, train_adam, train_lm, train_output
 
 _LM_WEIGHTS, _LM_MAX_WEIGHTS = 1500, 10_000  # A step takes their cube in time, and their square in memory.
@@ -110,7 +110,7 @@ class IntegralRegressor(RegressorMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the derivative of the network to y.
 
         Parameters
@@ -119,51 +119,52 @@ class IntegralRegressor(RegressorMixin, BaseEstimator):
             x in column 0, and any parameters after it. Rows may come in any order and spacing.
         y : array-like of shape (n_samples,)
             The integrand.
+        sample_weight : array-like of shape (n_samples,), optional
+            The weight of each squared residual, such as one over the variance of y. Whole numbers equal
+            repeated rows, and a row of weight zero is left out.
 
         Returns
         -------
         self
             The fitted estimator.
         """
-        before = vars(self).copy()
-        try:
+        with unchanged_on_failure(self):
             inputs = read_features(self, X, reset=True)
+            values, weights = _read_y(y, len(inputs)), read_weights(sample_weight, len(inputs))
             with np.errstate(all="ignore"):
-                self._fit(inputs, _read_y(y, len(inputs)))
-        except BaseException:
-            self.__dict__ = before
-            raise
+                self._fit(*merge_rows(inputs, values, weights))
         for name in ("integral_", "error_"):
             self.__dict__.pop(name, None)
         return self
 
-    def _fit(self, X: Array, y: Array) -> None:
+    def _fit(self, X: Array, y: Array, weights: Array) -> None:
         sizes, activation = self._read_settings()
-        domain, order = np.array([X.min(axis=0), X.max(axis=0)]), np.lexsort([y, *X.T[::-1]])
-        X, y, (low, high) = X[order], y[order], domain[:, 0]
+        domain = np.array([X.min(axis=0), X.max(axis=0)])
+        low, high = domain[:, 0]
         conditions = _read_conditions(self.conditions, low)
         if not np.isfinite((high - low) * np.abs(y).max()):
             raise ValueError("The integral overflows. Scale X or y down.")
         height = np.abs(y).max() or 1.0
-        height *= np.sqrt(np.mean((y / height) ** 2)) or 1.0
+        height *= np.sqrt(np.mean(weights * (y / height) ** 2)) or 1.0
         curve: Curve
         losses: list[float] = []
         if sizes is None and X.shape[1] == 1:
-            curve = PanelCurve(fit_table(X[:, 0], y))
-        elif sizes is None and (grid := fit_grid(X, y)):
+            curve = PanelCurve(fit_table(X[:, 0], y, weights))
+        elif sizes is None and (grid := fit_grid(X, y, weights)):
             curve = GridCurve(*grid)
         else:
             radius = np.where(domain[1] > domain[0], (domain[1] - domain[0]) / 2, 1.0)
             centre = domain[0] + (domain[1] - domain[0]) / 2
             # One condition only shifts the network, and costs training nothing if left until after.
             scaled = (conditions - [centre[0], conditions[:, 1].mean()]) / [radius[0], radius[0] * height]
-            data = Data((X - centre) / radius, y / height, scaled if len(scaled) > 1 else scaled[:0])
+            data = Data((X - centre) / radius, y / height, weights, scaled if len(scaled) > 1 else scaled[:0])
             net, theta, losses = self._train(data, sizes, activation)
             curve = DenseCurve(net.sizes, activation, theta, centre, radius, float(height))
-        losses = losses or [float(np.mean(((curve.evaluate(X, slope=True) - y) / height) ** 2))]
+        losses = losses or [float(np.mean(weights * ((curve.evaluate(X, slope=True) - y) / height) ** 2))]
         if not np.isfinite(losses[-1]):
             raise ValueError("Training diverged. Lower learning_rate.")
-        if sizes is not None and losses[-1] > 0.5 * np.var(y / height) + 1e-3:
+        variance = np.mean(weights * (y / height - np.mean(weights * (y / height))) ** 2)
+        if sizes is not None and losses[-1] > 0.5 * variance + 1e-3:
             message = "The network explains under half of y. Unless y is mostly noise, raise max_iter, or "
             warnings.warn(message + 'use hidden_layer_sizes="auto".', ConvergenceWarning, stacklevel=3)
         integral = Integral(curve, conditions)
@@ -177,14 +178,12 @@ class IntegralRegressor(RegressorMixin, BaseEstimator):
 
     def _read_settings(self) -> tuple[tuple[int, ...] | None, Activation]:
         """The hidden sizes, or None for a linear fit, and the activation."""
-        if not (isinstance(self.solver, str) and self.solver in ("auto", "lm", "adam")):
-            raise ValueError(f'solver must be "auto", "lm" or "adam"; got {self.solver!r}.')
+        check_option(self.solver, "solver", "auto", "lm", "adam")
         if self.max_iter is not None:
-            check_scalar(self.max_iter, "max_iter", Whole, min_val=1)
-        check_scalar(self.batch_size, "batch_size", Whole, min_val=1)
+            check_number(self.max_iter, "max_iter", 1, whole=True)
+        check_number(self.batch_size, "batch_size", 1, whole=True)
         check_scalar(self.verbose, "verbose", Whole, min_val=0)
-        if not (isinstance(self.learning_rate, Real) and 0 < self.learning_rate < np.inf):
-            raise ValueError(f"learning_rate must be a positive number; got {self.learning_rate!r}.")
+        check_number(self.learning_rate, "learning_rate", 1e-300)
         usable = [name for name, a in ACTIVATIONS.items() if not (a.walls or a.shapes)]
         activation = self.activation
         if not (activation in usable or (isinstance(activation, Activation) and not activation.walls)) or (
@@ -251,7 +250,7 @@ class IntegralRegressor(RegressorMixin, BaseEstimator):
         """
         return self._evaluate(X, slope=True)
 
-    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The negative mean squared error of `derivative`.
 
         Parameters
@@ -260,6 +259,8 @@ class IntegralRegressor(RegressorMixin, BaseEstimator):
             x in column 0, and any parameters after it.
         y : array-like of shape (n_samples,)
             The integrand.
+        sample_weight : array-like of shape (n_samples,), optional
+            The weight of each squared error.
 
         Returns
         -------
@@ -267,8 +268,9 @@ class IntegralRegressor(RegressorMixin, BaseEstimator):
             Higher is better.
         """
         fitted = self._evaluate(X, slope=True)
+        errors, weights = fitted - _read_y(y, len(fitted)), read_weights(sample_weight, len(fitted))
         with np.errstate(over="ignore"):
-            return -float(np.mean((fitted - _read_y(y, len(fitted))) ** 2))
+            return -float(np.average(errors[weights > 0] ** 2, weights=weights[weights > 0]))
 
     def inverse(self, h: ArrayLike, parameters: ArrayLike | None = None) -> Any:
         """The x at which the integral is h, within the range of the fit.

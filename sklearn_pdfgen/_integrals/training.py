@@ -27,6 +27,7 @@ _CHUNK = 4096
 class Data(NamedTuple):
     inputs: Array
     y: Array
+    weights: Array  # Of the squared errors, with a mean of one.
     conditions: Array  # One row (x0, h0) each.
 
 
@@ -59,6 +60,7 @@ def _solve_output(net: Dense, theta: Array, data: Data, ridges: Array = _RIDGES)
     for start in range(0, count, _CHUNK):
         rows = slice(start, start + _CHUNK)
         block = np.column_stack([net.forward(theta, data.inputs[rows])[-1].da, data.y[rows]])
+        block *= np.sqrt(data.weights[rows, None])
         triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
     left, singular, right = linalg.svd(triangle[:size, :size], full_matrices=False)
     projected = left.T @ triangle[:size, size]
@@ -76,7 +78,7 @@ def train_output(data: Data, activation: Activation, rng: Random) -> tuple[Dense
     """One wide layer of random neurons, as steep as suits the data. Only their weights are fitted."""
     count, features = data.inputs.shape
     rows = rng.permutation(count)[:_SEARCH_ROWS]
-    few = Data(data.inputs[rows], data.y[rows], data.conditions)
+    few = Data(data.inputs[rows], data.y[rows], data.weights[rows], data.conditions)
     trial = Dense((features, min(_SEARCH_NEURONS, count)), activation)
     # No score shows a neuron that turns between two values of a parameter, so none may be that steep.
     limits = np.array([len(np.unique(column)) for column in data.inputs.T]) / np.r_[4, [10] * (features - 1)]
@@ -108,8 +110,8 @@ class Loss:
         pinned = np.tile(asked, (len(x0), 1))
         pinned[:, 0] = x0.repeat(len(asked))
         traces = self.net.forward(theta, np.vstack([inputs, pinned]))
-        is_slope = np.arange(len(rows) + len(pinned)) < len(rows)
-        by_value, by_slope = ~is_slope / np.sqrt(len(asked)), is_slope / np.sqrt(len(rows))
+        by_value = np.append(np.zeros(len(rows)), np.full(len(pinned), 1 / np.sqrt(len(asked))))
+        by_slope = np.append(np.sqrt(self.data.weights[rows] / len(rows)), np.zeros(len(pinned)))
         target = np.append(self.data.y[rows], h0.repeat(len(asked)))
         residuals = by_value * (traces[-1].z[:, 0] - target) + by_slope * (traces[-1].dz[:, 0] - target)
         return traces, residuals, by_value, by_slope
