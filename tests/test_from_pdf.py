@@ -181,3 +181,10 @@ def test_draws_and_saving(tmp_path):
     np.testing.assert_array_equal(
         joblib.load(tmp_path / "saved", mmap_mode="r").ppf(SMALL), distribution.ppf(SMALL)
     )
+
+
+@pytest.mark.parametrize("truth", [stats.weibull_min(0.3), stats.weibull_min(0.5), stats.lognorm(1)])
+def test_the_faintest_tail_has_no_holes(truth):
+    distribution = from_pdf(truth.pdf, 0, np.inf)
+    assert np.isfinite(distribution.logpdf(truth.isf(np.geomspace(1e-30, 1e-250, 2000)))).all()
+    assert distribution.entropy() == pytest.approx(truth.entropy(), abs=1e-8)

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._distribution import Network
 from .._typing import Array
-from .panels import Panels
+from .panels import NEURONS, Panels
 
 
 def _mass(panels: Panels, x: Array) -> Array:
@@ -44,7 +44,14 @@ class PanelDensity(Network):
 
     def logpdf(self, x: Array) -> Array:
         inside = x.clip(self.edges[0], self.edges[-1])
-        return np.log(np.where(inside == x, np.maximum(self._sides[0].slope(inside), 0), 0))
+        panels = self._sides[0]
+        density = panels.slope(inside)
+        # Rounding can cancel the faint end of a steep panel, which is no lower than its least coefficient.
+        lost = np.flatnonzero(density <= 0)
+        piece = panels.locate(inside[lost])
+        least = NEURONS * self.weights[piece].min(axis=1) / panels.widths[piece]
+        density[lost] = np.where(np.isin(piece, self.ends[:, 0]), 0, least)
+        return np.log(np.where(inside == x, density, 0))
 
     def quantile(self, p: Array, upper: bool = False) -> Array:
         x, from_right = np.empty(len(p)), (p > 0.5) != upper

@@ -49,7 +49,7 @@ def _powers(heights: Array) -> Array:
 def fit_heights(t: Array, y: Array) -> tuple[Array, Array]:
     """Bernstein coefficients for the values y at t, one panel per row, and each row's largest miss.
 
-    Where the values keep one sign, so do the coefficients.
+    Where the values keep one sign, so do the coefficients: one of the other sign becomes the smallest value.
     """
     basis = chebyshev.chebvander(2 * t - 1, NEURONS - 1)
     across, level = basis.transpose(0, 2, 1), y.mean(axis=1, keepdims=True)
@@ -59,7 +59,7 @@ def fit_heights(t: Array, y: Array) -> tuple[Array, Array]:
     gram[crowded], moments[crowded] = np.eye(NEURONS), 0
     heights = level + np.linalg.solve(gram, moments)[:, :, 0] @ _TO_BERNSTEIN.T
     least, most = y.min(axis=1, keepdims=True), y.max(axis=1, keepdims=True)
-    heights = heights.clip(np.where(least < 0, -np.inf, 0), np.where(most > 0, np.inf, 0))
+    heights = np.where(heights < 0, np.where(least < 0, heights, least), np.where(most > 0, heights, most))
     fitted = horner(_powers(heights), np.arange(len(y)).repeat(y.shape[1]), t.ravel())
     return heights, np.abs(fitted.reshape(y.shape) - y).max(axis=1)
 
