@@ -270,3 +270,9 @@ def test_matplotlib_is_optional(model, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match=r"sklearn-pdfgen\[plot\]"):
         DistributionDisplay.from_estimator(model)
+
+
+def test_a_joint_distribution_finds_its_columns_by_name(joint):
+    display = show(joint.distribution_.marginal(["b", "a"]), PAIRS)
+    assert display.ax_.get_xlabel() == "b"
+    assert_array_equal(display.data_.get_offsets(), PAIRS[["b", "a"]])

@@ -213,3 +213,11 @@ def test_immutable_and_saved_as_plain_data(mixed, draws, tmp_path):
         JointDistribution.__new__(JointDistribution).__setstate__(
             mixed.__getstate__() | {"format_version": 99}
         )
+
+
+def test_a_row_of_a_frame_is_matched_by_name():
+    joint = one_normal([feature(name="a"), feature(name="b")], [0, 3], np.eye(2))
+    assert_allclose(joint.logpdf(pd.Series({"b": 3, "a": 1})), stats.norm.logpdf([1, 0]).sum())
+    assert_allclose(joint.conditional({"a": np.array(1.0)}).mean(), 3)
+    with pytest.raises(ValueError, match="must have the columns"):
+        joint.cdf(pd.Series({"a": 1, "c": 3}))

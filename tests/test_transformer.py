@@ -90,3 +90,12 @@ def test_errors_name_the_cause_and_leave_the_fit(X):
         CDFTransformer(output_distribution="gaussian").fit(X)
     with pytest.raises(TypeError, match="must be a MixtureCDFRegressor"):
         CDFTransformer("normal").fit(X)
+
+
+def test_inverse_refuses_columns_in_another_order(X):
+    frame = pd.DataFrame(X[:100, :2], columns=["a", "b"])
+    transformer = CDFTransformer().set_output(transform="pandas").fit(frame)
+    levels = transformer.transform(frame)
+    assert_allclose(transformer.inverse_transform(levels.to_numpy()), frame)
+    with pytest.raises(ValueError, match="same order"):
+        transformer.inverse_transform(levels[["b", "a"]])

@@ -45,7 +45,8 @@ class JointDistribution:
 
     Get one from an estimator's ``distribution_``. It is immutable and can be pickled. Each feature passes
     through a CDF of its own and the normal quantile, and a mixture of correlated neurons describes the
-    resulting scores. Methods take rows on the last axis, or a DataFrame; a row with NaN gives NaN.
+    resulting scores. Methods take rows on the last axis, or a DataFrame or one of its rows, which are
+    matched by name. A row with NaN gives NaN.
 
     Parameters
     ----------
@@ -191,7 +192,7 @@ class JointDistribution:
         """
         if not hasattr(given, "items"):
             raise TypeError(f"given must map features to values, as in {{0: 1.5}}; got {given!r}.")
-        given = dict(given.items())
+        given = {key: value[()] if isinstance(value, np.ndarray) else value for key, value in given.items()}
         columns = self._columns(list(given))
         if len(columns) == len(self._features):
             raise ValueError("given names every feature, which leaves none to describe. Leave one out.")
@@ -232,11 +233,7 @@ class JointDistribution:
     @np.errstate(all="ignore")
     def _on_rows(self, method: Callable[[Array], Array], X: Any) -> Any:
         names = self.features
-        if hasattr(X, "columns") and isinstance(names[0], str):
-            if set(X.columns) != set(names):
-                raise ValueError(f"X must have the columns {list(names)}; got {list(X.columns)}.")
-            X = np.column_stack([X[name].to_numpy() for name in names])
-        X = _reals(X, "X")
+        X = _reals(by_name(X, names), "X")
         if X.shape[-1:] != (len(names),):
             raise ValueError(f"X must have {len(names)} features on its last axis; got shape {X.shape}.")
         flat = X.reshape(-1, len(names))
@@ -280,6 +277,16 @@ class JointDistribution:
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = check_state(state)
         JointDistribution.__init__(self, [*map(Feature.load, state["features"])], Neurons(**state["neurons"]))
+
+
+def by_name(X: Any, names: Sequence[str | int]) -> Any:
+    """A DataFrame, or a row of one, as an array in the order of named features; anything else as it is."""
+    labels = list(X.columns if hasattr(X, "columns") else X.keys() if hasattr(X, "keys") else ())
+    if not (isinstance(names[0], str) and any(isinstance(label, str) for label in labels)):
+        return X
+    if Counter(labels) != Counter(names):
+        raise ValueError(f"X must have the columns {list(names)}; got {labels}.")
+    return np.stack([np.asarray(X[name]) for name in names], axis=-1)
 
 
 def _first_layer(features: Sequence[Feature], columns: Array) -> tuple[Array, Array, Array]:

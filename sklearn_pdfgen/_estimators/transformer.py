@@ -110,6 +110,9 @@ class CDFTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         A uniform output of exactly 0 or 1 gives the most extreme value that can be told from it.
         """
         check_is_fitted(self)
+        # `transform` may have dropped the names, so they are checked only where both sides have them.
+        if hasattr(X, "columns") and hasattr(self, "feature_names_in_"):
+            X = read_features(self, X, reset=False, ensure_all_finite="allow-nan")
         refuse_non_numbers(X, "X")
         X = check_array(X, dtype=float, ensure_all_finite="allow-nan", input_name="X")
         if X.shape[1] != self.n_features_in_:

@@ -39,7 +39,7 @@ def contour_scene(joint: Any, X: Array | None, weights: Array | None, scale: str
     if len(smooth) < _DRAWS / 100:
         raise ValueError(
             "Nearly all of this distribution lies on point masses, so it has no contours. Plot each feature "
-            "alone, with features=[0] and features=[1]."
+            "alone, by naming just one in features=."
         )
     axes, grids = [], []
     for k, column in enumerate(smooth.T):

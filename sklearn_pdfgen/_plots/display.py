@@ -14,7 +14,7 @@ from .._diagnostics.inputs import (
     require_what_was_fitted,
 )
 from .._distribution import Distribution
-from .._distribution.joint import JointDistribution
+from .._distribution.joint import JointDistribution, by_name
 from .._estimators.parameters import check_number, check_option
 from .._estimators.validation import read_weights
 from .._observations.inputs import read_vector
@@ -291,7 +291,7 @@ def _read_rows(model: Any, X: Any, weights: Any, censored: Any, columns: list[in
     if getattr(model, "target_", "samples") != "samples":
         raise ValueError("A table of several features cannot be drawn beside the fit. Leave X and y out.")
     require_what_was_fitted(model, weights, None)
-    X = read_columns(model, X)
+    X = read_columns(model, by_name(X, model.features) if isinstance(model, JointDistribution) else X)
     if X.shape[1] != _count_features(model):
         raise ValueError(f"X has {X.shape[1]} features, but the distribution has {_count_features(model)}.")
     return X[:, columns], read_weights(weights, len(X))
