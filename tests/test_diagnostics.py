@@ -264,3 +264,21 @@ def test_refusals(case):
 def test_band_refusals(arguments, message):
     with pytest.raises(ValueError, match=message):
         confidence_band(textbook(), X, **{"at": 10, **arguments})
+
+
+@pytest.mark.parametrize("stray", [-90.0, 110.0])
+def test_a_far_row_counts_in_full(stray):
+    given, x = textbook().fit(X).distribution_, np.sort(np.append(X, stray))
+    truth = stats.norm(given.mean(), given.std())
+    expected = -len(x) - np.mean((2 * np.arange(len(x)) + 1) * (truth.logcdf(x) + truth.logsf(x)[::-1]))
+    result = goodness_of_fit(given, x, refit=False, **QUICK)
+    assert result.statistic == pytest.approx(expected) and result.pvalue == 0.05
+
+
+def test_an_impossible_row_rejects_but_one_on_a_wall_does_not():
+    x = stats.expon.ppf(np.linspace(0.002, 0.998, 200))
+    given = textbook("exponential").fit(x[:, None]).distribution_
+    outside, on_wall = (goodness_of_fit(given, np.append(x, row), refit=False, **QUICK) for row in (-1, 0))
+    assert (outside.statistic, outside.pvalue) == (np.inf, 0.05) and on_wall.pvalue > 0.5
+    with pytest.raises(TypeError, match="refit=False"):
+        goodness_of_fit(given, x)

@@ -6,6 +6,7 @@ For exact and distinct values this gives the textbook statistics. Where rows are
 the squared gap is weighted by the chance of a value being seen there.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -20,7 +21,7 @@ from .bootstrap import MAX_RESAMPLES, Bootstrap
 from .empirical import Empirical, chance_in_sight
 from .imitation import Grid
 
-_EDGE = 1e-15  # A value that the model rules out counts as this unlikely, which keeps the statistic finite.
+_EDGE = 1e-15  # Beyond this, u has lost its digits. A value right on a wall counts as at least this unlikely.
 _TIE = 1e-9  # Statistics this close differ only by rounding.
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
 
@@ -71,6 +72,7 @@ def goodness_of_fit(
     -------
     sklearn.utils.Bunch
         ``statistic``, ``pvalue``, and ``null_distribution``, which has the statistic of each resample.
+        "ad" is infinite if a row lies outside the support.
 
     Examples
     --------
@@ -89,20 +91,25 @@ def goodness_of_fit(
     measure = partial(_distance, statistic=statistic, size=bootstrap.size, grid=bootstrap.grid)
     null = bootstrap.run(measure, n_resamples, n_jobs, random_state, verbose)
     observed = measure(bootstrap.distribution, bootstrap.data)
-    pvalue = (1 + np.count_nonzero(null >= observed - _TIE * (1 + observed))) / (n_resamples + 1)
+    pvalue = (1 + np.count_nonzero(null >= observed * (1 - _TIE) - _TIE)) / (n_resamples + 1)
     return Bunch(statistic=observed, pvalue=float(pvalue), null_distribution=null)
 
 
 @np.errstate(all="ignore")
 def _distance(distribution: Distribution, data: Intervals, statistic: str, size: float, grid: Grid) -> float:
-    u, g, seen = _probability_plot(distribution, data, grid)
+    x, g, seen = _corners(distribution, data, grid)
+    u = np.maximum.accumulate(distribution.cdf(x)).clip(_EDGE, 1 - _EDGE)
     gap, start, width = g - u, u[:-1], np.diff(u)
     if statistic == "ks":
         return float(np.max(np.sqrt(seen) * np.maximum(np.abs(gap[:-1]), np.abs(gap[1:]))))
     if statistic == "cvm":
         return float(size * (seen * width) @ (gap[:-1] ** 2 + gap[:-1] * gap[1:] + gap[1:] ** 2) / 3)
+    (low, high), rows = distribution.support(), data._rows
+    if ((rows.upper + grid.step < low) | (rows.lower - grid.step > high)).any():
+        return np.inf
+    below, above = _log_tail(distribution.logcdf, x, u), _log_tail(distribution.logsf, x, 1 - u)
     # Level stretches have a closed form, which an outlier's logarithm needs; climbs have quadrature.
-    level = g[:-1] ** 2 * np.diff(np.log(u)) - (1 - g[:-1]) ** 2 * np.diff(np.log1p(-u)) - width
+    level = g[:-1] ** 2 * np.diff(below) - (1 - g[:-1]) ** 2 * np.diff(above) - width
     climbs = np.flatnonzero((np.diff(g) > 0) & (width > 0))
     along = (1 + _NODES[:, None]) / 2
     nodes, misses = start[climbs] + along * width[climbs], gap[climbs] + along * np.diff(gap)[climbs]
@@ -110,8 +117,16 @@ def _distance(distribution: Distribution, data: Intervals, statistic: str, size:
     return float(size * seen @ level)
 
 
-def _probability_plot(distribution: Distribution, data: Intervals, grid: Grid) -> tuple[Array, ...]:
-    """The corners of G(u), and the weight of each stretch between them."""
+def _log_tail(exact: Callable[[Array], Array], x: Array, tail: Array) -> Array:
+    """The log of a tail probability that was cut off at `_EDGE`, carried on as far as rows lie."""
+    result, far = np.log(tail), tail < 2 * _EDGE
+    logs = exact(x[far])
+    result[far] = np.maximum(logs, logs[logs > -np.inf].min(initial=np.log(_EDGE)))
+    return result
+
+
+def _corners(distribution: Distribution, data: Intervals, grid: Grid) -> tuple[Array, ...]:
+    """The corners of G, as x and its height, and the weight of each stretch between them."""
     rows = grid.snap(data._rows)
     empirical = Empirical.of(rows)
     x, g = empirical.corners()
@@ -126,4 +141,4 @@ def _probability_plot(distribution: Distribution, data: Intervals, grid: Grid) -
     )
     on_mass = on_mass[(on_mass > 0) & (on_mass < len(half) - 1)]
     x[2 * on_mass] = np.nextafter(x[2 * on_mass], -np.inf)
-    return np.maximum.accumulate(distribution.cdf(x)).clip(_EDGE, 1 - _EDGE), g, seen
+    return x, g, seen

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from .._distribution import Distribution
 from .._estimators.mixture import MixtureCDFRegressor
 from .._estimators.validation import read_censored, read_features, read_weights
 from .._observations.inputs import censored_ends, read_vector, refuse_non_numbers
@@ -21,6 +22,10 @@ def check_model(model: Any) -> MixtureCDFRegressor:
         cure = (
             " A pipeline's last step works in other units than X: pass pipeline[-1] with "
             "pipeline[:-1].transform(X), or fit without the scaler, which the model does not need."
+        )
+    elif isinstance(model, Distribution):
+        cure = (
+            " A Distribution cannot be fitted anew: pass its model, or use goodness_of_fit(..., refit=False)."
         )
     elif hasattr(model, "best_estimator_"):
         cure = " Pass its best_estimator_."
