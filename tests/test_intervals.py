@@ -211,3 +211,14 @@ def test_dask_reduces_on_the_workers(r):
             assert_fits_awkward(fit(summarize(collection)), len(x))
         for pair in ((frame.x, frame.w), (da.from_array(x, chunks=30_000), weights)):
             assert summarize(*pair).counts.sum() == approx(weights.sum())
+
+
+def test_a_histogram_of_densities(r):
+    heights, edges = np.histogram(r.gamma(2, 3, 10_000), [0, 1, 2, 4, 8, 16, 60], density=True)
+    assert fit(Intervals.from_histogram(heights, edges)).mean() == approx(6, rel=0.03)
+
+
+def test_the_score_of_a_point_mass_does_not_depend_on_batches(r):
+    x = r.gamma(2, 3, 30_000) * (r.random(30_000) > 0.4)
+    whole, merged = (MixtureCDFRegressor().fit(s) for s in (x[:, None], sum(map(summarize, np.split(x, 10)))))
+    assert whole.score_samples([[0]]) == approx(merged.score_samples([[0]]), abs=0.01)

@@ -291,3 +291,42 @@ def test_the_error_keeps_falling(truth):
         for n in (2000, 200_000)
     )
     assert small / large > 20
+
+
+@pytest.mark.parametrize("sd", [0.4, 0.5])
+def test_a_narrow_rounded_peak_is_no_point_mass(r, sd):
+    d = fit(np.round(r.normal(20, sd, 2000)))
+    assert not d.point_masses
+    assert d.std() == approx(sd, rel=0.12)
+
+
+def test_rounding_keeps_a_wall_at_zero(r):
+    d = fit(np.round(r.exponential(1, 2000)))
+    assert (d.cdf(0), d.pdf(0.1)) == approx((0, 0.905), abs=0.06)
+
+
+@pytest.mark.parametrize("digits", [1, 2, 3])
+def test_survey_weights_on_rounded_values(r, digits):
+    m = model(r.normal(40, 10, 2000).round(digits), r.integers(50, 5000, 2000))
+    assert not m.distribution_.point_masses
+    assert 700 < m.n_effective_ < 3000
+    assert count_modes(m.distribution_, 15, 65) == 1
+
+
+@pytest.mark.parametrize("strata", [[1, 10], [50, 500]])
+def test_strata_make_no_point_masses(r, strata):
+    assert not fit(r.normal(size=500), r.choice(strata, 500, p=[0.8, 0.2])).point_masses
+
+
+def test_weighted_zeros_are_a_point_mass(r):
+    assert list(fit(r.gamma(2, size=500) * (r.random(500) > 0.2), r.integers(50, 500, 500)).point_masses) == [
+        0
+    ]
+
+
+def test_a_textbook_fit_keeps_wild_rows(r):
+    x = np.r_[r.normal(size=3000), 1000]
+    d = fit(x, activations="normal", n_components=1)
+    assert (d.mean(), d.std()) == approx((x.mean(), x.std()), rel=2e-3)
+    x = r.lognormal(0, 2, 100_000)
+    assert fit(x, activations="exponential", n_components=1).mean() == approx(x.mean(), rel=5e-3)

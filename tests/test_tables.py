@@ -185,3 +185,37 @@ def test_depth_beats_one_layer_on_steep_steps(centres, layers):
         for depth in (1, layers)
     ]
     assert errors[1] < 0.6 * errors[0]
+
+
+@pytest.mark.parametrize(("loc", "scale"), [(299.85, 0.08), (1.7e9, 5), (170, 7)])
+def test_gradient_descent_far_from_zero(loc, scale):
+    y = np.linspace(0.02, 0.98, 40)
+    x = stats.norm(loc, scale).ppf(y)
+    assert_allclose(fit(x, y, solver="gd", loss="squared_error", tol=1, **PAPER).cdf(x), y, atol=0.01)
+
+
+def test_a_row_on_the_lower_bound_is_a_point_mass():
+    x = np.linspace(0, 20, 21)
+    d = fit(x, 0.4 + 0.6 * stats.gamma(2, scale=3).cdf(x), bounds=(0, None))
+    assert d.point_masses == {0: approx(0.4)}
+    assert (d.support()[0], d.mean()) == approx((0, 3.6))
+    with pytest.raises(ValueError, match="at the upper bound"):
+        fit(x, stats.gamma(2, scale=3).cdf(x), bounds=(0, 20))
+
+
+def test_positive_values_get_no_negative_mass_unless_the_shape_calls_for_it():
+    x = np.geomspace(40, 10_000, 20)
+    y = 0.09 + 0.9 * stats.weibull_min(0.9, scale=1000).cdf(x - 40) + 0.003 * np.sin(np.arange(20))
+    assert fit(x, np.sort(y)).cdf(0) == 0
+    assert fit(x / 4000, ndtr(x / 4000 - 1)).cdf(0) == approx(ndtr(-1))
+
+
+def test_a_small_empirical_cdf_is_not_spiky():
+    x = np.sort(np.random.default_rng(0).normal(size=20))
+    assert fit(x, np.arange(1, 21) / 20).pdf(np.linspace(-3, 3, 2000)).max() < 1
+
+
+def test_printed_digits_in_single_precision():
+    x = np.linspace(0.2, 12, 60)
+    truth = stats.gamma(3)
+    assert_allclose(fit(x, truth.cdf(x).round(3).astype(np.float32)).pdf(x), truth.pdf(x), atol=1e-3)

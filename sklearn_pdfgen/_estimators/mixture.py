@@ -166,7 +166,9 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
             else:
                 fit_table = fit_cdf_table if target == "cdf" else fit_pdf_table
                 fit = fit_table(read_vector(X, "X"), y, read_weights(sample_weight, len(X)), settings[0])
-            self._keep(fit, target, censored=censored is not None and bool(np.any(censored)), summary=None)
+            self._keep(
+                fit, target, censored=censored is not None and bool(np.asarray(censored).any()), summary=None
+            )
             self._weighted = sample_weight is not None
         return self
 

@@ -49,8 +49,8 @@ class Objective:
             unit = np.where(shifts, np.exp(layers.rows[layers.neuron, SCALE]), 1.0)
             values = layers.rows[layers.neuron, layers.slot], catalogue.low[at], catalogue.high[at]
             columns.append([*map(layers.pad, values), layers.pad(unit, 1.0), layers.pad(shifts)])
-        self.start, self._low, self._high, self.units, shifts = np.concatenate(columns, axis=2)
-        self._reach = self.units * np.where(shifts, _MAX_SHIFT, _MAX_STEP)
+        self.start, self._low, self._high, units, shifts = np.concatenate(columns, axis=2)
+        self._reach = units * np.where(shifts, _MAX_SHIFT, _MAX_STEP)
 
     def probabilities(self, theta: Array) -> tuple[Array, Array]:
         """Of each cell, as (B, cell), and their derivatives as (B, parameter, cell)."""

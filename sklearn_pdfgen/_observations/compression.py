@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._typing import Array
-from . import ties
+from . import rounding, ties
 from .rows import Rows, balanced_knots, cut, levels, merge, narrow, snap
 
 MAX_ROWS = 8192  # Up to this many distinct rows, nothing is lost.
@@ -42,7 +42,9 @@ def compress(rows: Rows, whole: bool) -> Rows:
     kept = np.zeros(len(rows.counts), dtype=bool)
     kept[:_TAIL_ROWS] = kept[-_TAIL_ROWS:] = True
     step = (
-        ties.find_step(rows.lower, tie_counts(rows, whole)) if len(kept) < 1e5 and rows.exact.all() else 0.0
+        rounding.find_step(rows.lower, tie_counts(rows, whole))
+        if len(kept) < 1e5 and rows.exact.all()
+        else 0.0
     )
     kept[find_point_masses(rows, whole, step)[0]] = True
     bulk = rows.take(~kept)

@@ -67,7 +67,11 @@ class Evidence:
 
     def quantiles(self, p: Array) -> Array:
         """Rough quantiles. Levels beyond the last knots are drawn in, so that the results still differ."""
-        return quantiles_of(self.knots[1:-1], self.levels[1:-1], p)
+        x, levels = self.knots[1:-1].copy(), self.levels[1:-1]
+        # Zeros on a grid have a cell astride zero, but starts must suit a wall there too.
+        if len(x) > 1 and levels[0] == 0 and x[0] < 0 and np.isclose(x[0], -x[1], rtol=0.1, atol=0):
+            x[0] = 0.0
+        return quantiles_of(x, levels, p)
 
     @cached_property
     def frame(self) -> tuple[float, float]:

@@ -74,6 +74,7 @@ class Intervals:
         ----------
         counts : array-like of shape (n,)
             The count in each bin. Shares, not whole numbers, are taken to come from 10,000 values.
+            Heights whose area is one, as from ``density=True``, are turned into shares.
         edges : array-like of shape (n + 1,)
             Increasing. The outer ones may be infinite.
         cumulative : bool
@@ -93,6 +94,9 @@ class Intervals:
             counts = np.diff(counts, prepend=0.0)
             if (counts < 0).any():
                 raise ValueError("Cumulative counts must never fall. For plain counts, drop cumulative=True.")
+        elif (counts != np.rint(counts)).any() and np.isfinite(edges).all():
+            areas = counts * np.diff(edges)
+            counts = areas if abs(areas.sum() - 1) < 1e-6 < abs(counts.sum() - 1) else counts
         if closed == "left":
             # The float just below an edge; not at zero, which stays a possible wall.
             inner = edges[1:-1]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._typing import Array
-from . import ties
+from . import rounding, ties
 from .cells import count_cells, self_consistent
 from .compression import compress, find_point_masses, tie_counts
 from .evidence import UNBOUNDED, Bounds, Evidence
@@ -13,7 +13,8 @@ from .intervals import Intervals
 from .rows import Rows, merge
 
 _MAX_SIZE = 1e10  # Beyond this, rounding in the likelihood would pass for evidence.
-_MASS_WIDTH = 0.01  # Of the range from the 10th to the 90th percentile of the distinct values.
+_MASS_WIDTH = 0.01  # Of the range between these quantiles of the other rows:
+_BULK = np.array([0.1, 0.9]) + 1e-9
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,12 @@ def read_sample(
     total = rows.counts.sum()
     exact = rows.exact
     step = (
-        ties.find_step(rows.lower[exact], tie_counts(rows, whole)[exact])
+        rounding.find_step(rows.lower[exact], tie_counts(rows, whole)[exact])
         if resolution is None
         else resolution
     )
     if step and resolution is None:
         rows = merge(rows.take(~exact), _gather_strays(rows.take(exact), step))
-    width = _mass_width(rows, step)
 
     bounded = np.flatnonzero(np.isfinite(rows.upper - rows.lower))
     places, shares = find_point_masses(rows.take(bounded), whole, step)
@@ -54,12 +54,13 @@ def read_sample(
     rest = np.ones(len(rows.counts))
     rest[places] -= shares
     rows = Rows(rows.lower, rows.upper, rows.counts * rest, rows.squares * rest).take(rest > 0)
+    width = _mass_width(rows, values, step)
     if not len(rows.counts):
         return Sample(None, values, masses / total, width, step, summary._rows.size, UNBOUNDED)
 
     exact = rows.exact
     repeats = tie_counts(rows, whole)[exact]
-    filled = bool(step and exact.any() and ties.fills_grid(rows.lower[exact], repeats, step))
+    filled = bool(step and exact.any() and rounding.fills_grid(rows.lower[exact], repeats, step))
     size = summary._rows.size / ties.find_multiplicity(
         rows.lower[exact], repeats, step, filled or bool(resolution and len(repeats) < 3)
     )
@@ -108,12 +109,14 @@ def _gather_strays(rows: Rows, step: float) -> Rows:
     return rows._replace(lower=values, upper=values)
 
 
-def _mass_width(rows: Rows, step: float) -> float:
-    """The rounding step, or a hundredth of the data's range if that is more."""
+def _mass_width(rows: Rows, masses: Array, step: float) -> float:
+    """The rounding step, or a share of the data's range if that is more."""
     ends = np.where(np.isfinite(rows.lower), rows.lower, rows.upper)
-    ends = ends[np.isfinite(ends)]
-    low, high = np.sort(ends)[[len(ends) // 10, -1 - len(ends) // 10]]
-    return float(max(step, _MASS_WIDTH * (high - low or np.ptp(ends) or abs(low) or 1.0)))
+    finite = np.flatnonzero(np.isfinite(ends))
+    order = finite[np.argsort(ends[finite], kind="stable")]
+    below, everything = np.cumsum(rows.counts[order]), np.append(ends[order], masses)
+    bulk = np.ptp(ends[order][np.searchsorted(below, below[-1] * _BULK)]) if len(order) else 0.0
+    return float(max(step, _MASS_WIDTH * (bulk or np.ptp(everything) or abs(everything[0]) or 1.0)))
 
 
 def _half_width(rows: Rows, width: float, textbook: bool) -> Array:

@@ -1,6 +1,6 @@
 """Tables of cumulative probabilities or of density values, as evidence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import isotonic_regression
@@ -57,24 +57,35 @@ class Table:
     def slack(self) -> float:
         """Half of y's last printed digit; zero where y holds chosen levels, as in a table of percentiles."""
         y, steps, spacings = self.y, np.diff(self.y), np.diff(self.x)
-        usual = _is_multiple(y, 0.005) | (np.abs(y - 0.5) >= 0.49)
+        usual = _is_multiple(y, 0.005, 2.0**-25) | (np.abs(y - 0.5) >= 0.49)
         uneven = len(y) < _FEW_ROWS or np.ptp(spacings) > 1e-6 * spacings.max()
         if uneven and (steps > 0).all() and (usual.all() or np.ptp(steps) < 1e-9):
             return 0.0
-        if (y.astype(np.float32) == y).all() and not _is_multiple(y, 2.0**-16).all():
-            return 2.0**-25
-        return next(
-            (10.0**-digits / 2 for digits in range(2, 11) if _is_multiple(y, 10.0**-digits).all()), 0.0
-        )
+        error = 2.0**-25 * bool((y.astype(np.float32) == y).all() and not _is_multiple(y, 2.0**-16).all())
+        printed = (10.0**-digits for digits in range(2, 7 if error else 11))
+        return next((step / 2 for step in printed if _is_multiple(y, step, error).all()), error)
 
     @property
     def is_empirical(self) -> bool:
         """Whether the rows are the steps of an empirical CDF, which is noisy though it never falls."""
         steps = np.diff(self.y)
-        telling = steps > 6 * self.slack
-        if not self.exact or telling.sum() < _ROUGH_ROWS:
+        ranks = np.allclose(steps, self.y[0], rtol=1e-5, atol=0) and self.y[-1] == 1
+        telling = (steps > 6 * self.slack) | ranks
+        if not self.exact or telling.sum() < (_FEW_ROWS if ranks else _ROUGH_ROWS):
             return False
         return bool(np.median(np.abs(np.diff(np.log(steps[telling] / np.diff(self.x)[telling]), 2))) > _ROUGH)
+
+    def above(self, bounds: Bounds) -> tuple["Table", float]:
+        """The table of what lies above the lower bound, and the point mass on that bound."""
+        noise = self.slack + 1e-9 if self.exact else 4 * np.sqrt(np.mean(np.diff(self.y - self.rising) ** 2))
+        if self.x[-1] == bounds[1] and self.y[-1] < 1 - noise:
+            raise ValueError(
+                f"y is {self.y[-1]:g} at the upper bound, {bounds[1]:g}, where a CDF is 1. bounds is the "
+                "support of the distribution: widen it."
+            )
+        if self.x[0] > bounds[0] or not noise < self.y[0] < 1:
+            return self, 0.0
+        return replace(self, y=(self.y - self.y[0]) / (1 - self.y[0])), float(self.y[0])
 
     def as_counts(self, size: float) -> Rows:
         """The increments, as a histogram of `size` values."""
@@ -96,8 +107,8 @@ class Table:
         return Table(x, y, totals, False)
 
 
-def _is_multiple(values: Array, step: float) -> Array:
-    return np.abs(values - np.rint(values / step) * step) < 1e-15
+def _is_multiple(values: Array, step: float, error: float = 0.0) -> Array:
+    return np.abs(values - np.rint(values / step) * step) < error + 1e-15
 
 
 @dataclass(frozen=True)

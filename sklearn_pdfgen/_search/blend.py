@@ -16,7 +16,7 @@ from .._losses.catalogue import WEIGHT
 from .race import Candidate
 
 _MOST_RIVALS, _MOST_BEHIND = 8, 8.0  # The second is in nats.
-_MOST_NEURONS = 6
+_MOST_NEURONS = 6  # And at most one more than twice the winner's
 _TEMPERATURE = 1.5  # The truth is seldom among the candidates, so their evidence is overconfident.
 _WORTH, _WORTH_PER_ROW = 0.02, 4e-4  # The nats that a further neuron must gain.
 _BEYOND = np.array([0.15, 0.35, 0.7, 1.5, 3.0])  # Spreads past the data, where the next outlier will fall.
@@ -26,7 +26,8 @@ _LEAST_CELL = 1e-14
 def blend(task: Task, ranked: Sequence[Candidate]) -> Candidate:
     """The network to report, for samples; `ranked` has the most probable first."""
     best, evidence = ranked[0], task.evidence
-    fitting = (c for c in ranked[1:_MOST_RIVALS] if len(c.rows) + len(best.rows) <= _MOST_NEURONS)
+    most = min(_MOST_NEURONS, 2 * len(best.rows) + 1)
+    fitting = (c for c in ranked[1:_MOST_RIVALS] if len(c.rows) + len(best.rows) <= most)
     rivals = [best, *(c for c in fitting if c.score < best.score + _MOST_BEHIND)]
     # A winner that matches the counts to within a nat has left no noise to be unsure about.
     if len(rivals) < 2 or not evidence.tiled or best.loss < 1:
@@ -41,9 +42,7 @@ def blend(task: Task, ranked: Sequence[Candidate]) -> Candidate:
     while True:
         weights = posterior * (chosen | each)
         fit = np.log(weights @ cells / weights.sum(axis=1, keepdims=True)) @ expected
-        gain = np.where(
-            ~chosen & (sizes + sizes @ chosen <= _MOST_NEURONS), (fit - fit[0]) / np.sqrt(sizes), 0
-        )
+        gain = np.where(~chosen & (sizes + sizes @ chosen <= most), (fit - fit[0]) / np.sqrt(sizes), 0)
         if not gain.max() > _WORTH + _WORTH_PER_ROW * evidence.size:
             break
         chosen[np.argmax(gain)] = True

@@ -19,10 +19,8 @@ def export(task: Task, candidate: Candidate, request: Request, soften: bool) -> 
     weights, neurons = _neurons(task.catalogues[0], candidate.rows)
     if soften and request.size is None:
         skirts = _skirts(task, candidate.rows, weights, neurons)
-        weights, neurons = (
-            np.append(weights, [_SKIRT_ROWS / task.evidence.size] * len(skirts)),
-            neurons + skirts,
-        )
+        weights = np.append(weights, [share for share, _ in skirts])
+        neurons += [skirt for _, skirt in skirts]
     # In training, weights are shares of the mass inside the bounds.
     inside = np.array([np.diff(neuron.tail(np.array(bounds)))[0] for neuron in neurons])
     weights, idle = weights / inside, _idle(task.catalogues[0], candidate.rows, request)
@@ -50,31 +48,34 @@ def _idle(catalogue: Catalogue, rows: Array, request: Request) -> list[Neuron]:
     return [catalogue.neuron(row) for row in blanks]
 
 
-def _skirts(task: Task, rows: Array, weights: Array, neurons: list[Neuron]) -> list[Neuron]:
-    """A small neuron astride each learned wall that no other neuron covers.
+def _skirts(task: Task, rows: Array, weights: Array, neurons: list[Neuron]) -> list[tuple[float, Neuron]]:
+    """A small neuron, with its weight, astride each learned wall that no other neuron covers.
 
     The next sample falls outside the range of n others with chance 1/(n + 1) on each side. A hard wall
     would score it as impossible.
     """
-    catalogue, size = task.catalogues[0], task.evidence.size
-    skirts: list[Neuron] = []
+    catalogue, size, (low, high) = task.catalogues[0], task.evidence.size, task.evidence.bounds
+    skirts: list[tuple[float, Neuron]] = []
     for row, weight, neuron in zip(rows, weights, neurons, strict=True):
         for side in np.flatnonzero(catalogue.free[int(row[KIND]), WALL:ANCHOR]):
             upper = bool(side) != neuron.activation.reflected
-            wall, anchor = neuron.high if upper else neuron.low, row[ANCHOR + side]
-            # The room that the outermost two rows take, or the way to the wall if that is longer.
-            inner = neuron.quantile(np.array([min(2 / (size * weight), 0.3)]), upper)[0]
-            scale = float(max(abs(inner - wall) / 2, 4 * np.spacing(abs(wall))))
+            wall, anchor = neuron.high if upper else neuron.low, float(row[ANCHOR + side])
+            # The room that the outermost half a row, and two rows, take.
+            near, far = np.abs(
+                neuron.quantile(min(2 / (size * weight), 0.3) * np.array([0.25, 1]), upper) - wall
+            )
+            scale = float(max(far / 2, 4 * np.spacing(abs(wall))))
+            # A density that fades towards its wall already has most of that row outside the data.
+            share = (
+                _SKIRT_ROWS
+                / size
+                * float(np.clip(np.nan_to_num(np.log(far / near), nan=2) / np.log(4), 0.3, 1)) ** 2
+            )
             beyond = wall + np.array([0, 3 * scale if upper else -3 * scale])
-            others = sum(w * abs(np.diff(n.tail(beyond))[0]) for w, n in zip(weights, neurons, strict=True))
-            bounded = not task.evidence.bounds[0] < wall < task.evidence.bounds[1]
-            others += sum(abs(np.diff(skirt.tail(beyond))[0]) for skirt in skirts) * 2 / size
-            if others < 0.25 / size and not bounded:
-                skirts.append(
-                    Neuron(
-                        ACTIVATIONS["logistic"],
-                        float(anchor if abs(anchor - wall) < 3 * scale else wall),
-                        scale,
-                    )
-                )
+            others = sum(
+                w * np.ptp(n.tail(beyond)) for w, n in [*zip(weights, neurons, strict=True), *skirts]
+            )
+            if others < share / 8 and low < wall < high:
+                loc = anchor if abs(anchor - wall) < 3 * scale else wall
+                skirts.append((share, Neuron(ACTIVATIONS["logistic"], loc, scale)))
     return skirts

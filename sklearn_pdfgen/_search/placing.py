@@ -90,15 +90,17 @@ class Placer:
                 found.append(row)
         return np.vstack(found)
 
-    def sliced(self, kinds: Array, overlap: float = 0.0) -> Array:
+    def sliced(self, kinds: Array, overlap: float = 0.0, shares: Array | None = None) -> Array:
         """Rows of the given kinds, side by side. One that cannot reach its slice takes what it can reach."""
         size = len(kinds)
-        slices = (np.arange(size)[:, None] + 1.3 * (MATCHED - 0.5) + 0.5) / size
+        shares = np.full(size, 1 / size) if shares is None else shares
+        slices = np.cumsum(shares)[:, None] + shares[:, None] * (1.3 * (MATCHED - 0.5) - 0.5)
         spare = np.array([0.5 + MATCHED / 2, 0.9 + MATCHED / 10, MATCHED / 2, MATCHED / 10])
         levels = np.vstack([(1 - overlap) * slices + overlap * MATCHED, spare])
         present, which = np.unique(kinds, return_inverse=True)
         options = self.place(present, self.evidence.quantiles(levels))
         rows = options[which, np.arange(size)]
+        rows[:, WEIGHT] = np.log(shares * size)
         for column in range(size, options.shape[1]):
             lost = np.isnan(rows[:, LOC])
             rows[lost] = options[which[lost], column]

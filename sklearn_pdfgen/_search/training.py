@@ -7,20 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._losses import Loss, Objective, Task
+from .._losses import Likelihood, Loss, Task
 from .._losses.catalogue import kinds_of
 from .._observations.evidence import Evidence
-from .._solvers import Local, gradient_descent
 from .._typing import Array
 from .depth import deepen
+from .descent import descend, led_by_each
 from .growth import grow, is_exact
 from .moves import Moves
 from .race import RANKING_TOL, Candidate, solve
 from .request import MAX_AUTO_NEURONS, Request, first_catalogue, further_catalogue
+from .textbook import with_outliers
 
 _TEXTBOOK_STRENGTH = 1e-4  # One given neuron is fitted by the loss alone; this only breaks ties.
 _EXACT_STRENGTH = 0.05  # A full prior can hold a fit to a few rows short of the exact one.
-_LARGEST_PART, _MOST_PARTS = 4, 20
+_LARGEST_PART, _MOST_PARTS, _RANDOM_STARTS = 4, 20, 24
 
 
 class Trained(NamedTuple):
@@ -41,7 +42,7 @@ def train(evidence: Evidence, loss: Loss, request: Request, breadth: int = 1) ->
     task = Task(evidence, loss, catalogues, _TEXTBOOK_STRENGTH if request.textbook else 1.0)
     moves = Moves(task, request)
     if request.solver == "gd" and request.neurons and request.depth == 1:
-        return _descend(task, _spread_out(moves, _owed(moves)), request)
+        return _descend(task, _spread_out(moves, _owed(moves)) + led_by_each(moves, _owed(moves)), request)
     found = _exact_part(moves) if breadth > 1 and request.neurons else []
     if not found and (request.size or 0) <= MAX_AUTO_NEURONS:
         found = grow(moves, breadth)
@@ -54,6 +55,8 @@ def train(evidence: Evidence, loss: Loss, request: Request, breadth: int = 1) ->
         rows = best.rows
         return _descend(task, [best] if request.depth > 1 else _spread_out(moves, kinds_of(rows)), request)
     trained = finish(task, best, request)
+    if request.textbook and isinstance(loss, Likelihood):
+        return trained._replace(candidate=with_outliers(task, trained.candidate))
     return trained._replace(rivals=found[1:]) if request.size is None and request.depth == 1 else trained
 
 
@@ -68,6 +71,10 @@ def retrain(trained: Trained, evidence: Evidence, loss: Loss, request: Request) 
     """The same network, solved for another loss."""
     task, start = replace(trained.task, evidence=evidence, loss=loss), replace(trained.candidate, curve=())
     return _descend(task, [start], request) if request.solver == "gd" else finish(task, start, request)
+
+
+def _descend(task: Task, starts: list[Candidate], request: Request) -> Trained:
+    return Trained(*descend(task, starts, request))
 
 
 def _spread_out(moves: Moves, kinds: Array) -> list[Candidate]:
@@ -90,9 +97,14 @@ def _exact_part(moves: Moves) -> list[Candidate]:
     A larger one would creep towards it for thousands of steps, and differ from it between the rows.
     """
     task, kinds = replace(moves.task, strength=_EXACT_STRENGTH), _owed(moves).tolist()
+    rng = np.random.default_rng(0)
     for size in range(1, min(len(kinds), _LARGEST_PART) + 1):
         parts = list(islice(dict.fromkeys(combinations(kinds[: 4 * _LARGEST_PART], size)), _MOST_PARTS))
         solved = [start for part in parts for start in _spread_out(moves, np.array(part))]
+        # Equal slices miss a small neuron beside a large one, so unequal ones are tried too.
+        for part in parts * (_RANDOM_STARTS * (size > 1) // size):
+            rows = moves.placer.sliced(rng.permutation(part), rng.uniform(0, 0.5), rng.dirichlet([2] * size))
+            solved += [Candidate((rows,))] * bool(len(rows))
         for keep, steps in ((None, 30), (12, 100)):
             solved = solve(task, solved[:keep], steps, RANKING_TOL / 10, moves.request.max_iter)
             if exact := [c for c in solved if is_exact(task, c)]:
@@ -115,22 +127,3 @@ def _complete(moves: Moves, found: list[Candidate], breadth: int) -> list[Candid
     fresh = solve(task, _spread_out(moves, _owed(moves)), 20 * breadth, RANKING_TOL, max_iter)
     # Neurons that can reach no data are missing from all; of the rest, an exact fit outranks any evidence.
     return sorted(full + grown + fresh, key=lambda c: (-len(c.rows), not is_exact(task, c), c.score))
-
-
-class _MeanLoss(Objective):
-    """The gradient of the plain mean loss, as in the paper; the value stays in nats, for the tolerance."""
-
-    def evaluate(self, theta: Array) -> Local:
-        local = super().evaluate(theta)
-        return local._replace(gradient=local.gradient * self.task.loss.mean(local.value)[1][:, None])
-
-
-def _descend(task: Task, starts: list[Candidate], request: Request) -> Trained:
-    task = replace(task, strength=0.0)
-    objective = _MeanLoss(task, [c.layers for c in starts], [False] * len(starts))
-    # Each neuron's position is measured in its own scale, so that one rate serves any units.
-    rate = request.learning_rate * objective.units**2
-    solution = gradient_descent(objective, objective.start, request.max_iter, request.tol, rate)
-    best = np.nanargmin(solution.local.value)
-    candidate = Candidate(objective.unpack(solution.theta)[best], converged=bool(solution.converged[best]))
-    return Trained(task, candidate, task.loss.mean(solution.curve[:, best])[0])
