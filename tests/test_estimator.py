@@ -170,6 +170,8 @@ def test_a_newer_format_is_refused():
         ({"X": GRID, "y": stats.norm.pdf(GRID)}, "target='pdf'"),
         ({"X": GRID, "y": stats.norm(2).pdf(GRID)}, "target='pdf'"),
         ({"X": GRID, "y": GRID > 0}, "labels.*n_samples=30, n_features=1"),
+        ({"X": np.c_[X, X[::-1]], "y": stats.norm.cdf(X - X[::-1] / 3 - 2)}, "does not keep rising"),
+        ({"X": pd.DataFrame({"a": ["x", "y"]}, dtype="category")}, "text"),
         ({"X": np.c_[X, X**2], "y": 1000 * X}, "n_samples=300, n_features=2"),
     ],
 )

@@ -13,6 +13,7 @@ from .._typing import Array
 from .._warnings import IgnoredTargetWarning
 
 _NOISE = 0.1  # How far outside [0, 1] a noisy table may stray.
+_COMPARED_ROWS = 300
 _LARGEST_LABEL = 50  # Whole numbers beyond this may be percent or counts.
 
 
@@ -61,7 +62,13 @@ def _rises(X: Array, y: Array) -> bool:
         return False
     if X.shape[1] > 1:
         ranks = rankdata(X, axis=0).sum(axis=1)
-        return bool(np.ptp(ranks) and np.corrcoef(ranks, rankdata(y))[0, 1] > 0.3)
+        # A row that is above another in every feature cannot have less probability, beyond noise.
+        some = np.argsort(ranks, kind="stable")[:: len(y) // _COMPARED_ROWS + 1]
+        above = (X[some, None] >= X[some]).all(axis=2)
+        falls = above & (y[some, None] < y[some] - 2 * _NOISE * np.ptp(y))
+        return bool(
+            np.ptp(ranks) and np.corrcoef(ranks, rankdata(y))[0, 1] > 0.3 and falls.sum() <= above.sum() / 200
+        )
     y = y[np.lexsort((y, X[:, 0]))]
     trend = isotonic_regression(y).x
     misses = y - trend
@@ -86,7 +93,7 @@ def _why_not_a_cdf(X: Array, y: Array) -> str:
             "total"
         )
     return (
-        "it does not rise: for density values set target='pdf', and for counts use sample_weight or "
+        "it does not keep rising: for density values set target='pdf', and for counts use sample_weight or "
         "Intervals.from_histogram"
     )
 

@@ -22,7 +22,9 @@ def refuse_non_numbers(values: Any, name: str) -> None:
                 f"{name} holds dates or durations ({dtype}). Convert them to numbers in a unit of your "
                 "choice, such as days since a start date."
             )
-        mixed = label == "object" and any(isinstance(value, str | bytes) for value in np.asarray(values).flat)
+        mixed = label in ("object", "category") and any(
+            isinstance(value, str | bytes) for value in np.asarray(values).flat
+        )
         if mixed or kind in ("U", "S", "T") or label.startswith("str"):
             raise ValueError(f"{name} holds text ({dtype}), not numbers. Convert it, or drop the column.")
 

@@ -20,9 +20,10 @@ from .._distribution.joint_neurons import Neurons
 from .._observations.evidence import Bounds
 from .._solvers import Local, levenberg_marquardt
 from .._typing import Array, Random
-from .fits import Fit, Settings, fit_cdf_table
+from .fits import Fit, Settings
 from .joint_layers import for_feature, is_free, joint_guard, naming, plain_layers
 from .request import Request
+from .table_fits import fit_cdf_table
 
 MAX_TABLE_FEATURES, MAX_TABLE_NEURONS = 16, 32
 

@@ -197,12 +197,13 @@ class _View:
     def _edges(self, cdfs: Array, quantiles: Array) -> Array:
         """For groups of neurons, the outermost knots of the cells that are mostly their own."""
         mass, outwards = np.diff(cdfs, axis=1), np.array([-1, 1])
-        owned = mass > 0.5 * mass[: self.size].sum(axis=0)
+        owned = mass > 0.5 * mass[: self.size].sum(axis=0) + 1e-9
         places = np.column_stack([owned.argmax(axis=1), owned.shape[1] - 2 - owned[:, ::-1].argmax(axis=1)])
         reach = quantiles[:, 3:5] * outwards
         edges = np.where(
             owned.any(axis=1)[:, None], self.placer.x.take(places, mode="clip"), quantiles[:, 3:5]
         )
+        edges = edges.clip(*sorted(self.evidence.extremes))
         return np.where(reach >= reach[: self.size].max(axis=0), self.evidence.extremes, edges)
 
     def swaps(self, count: int, least: float) -> list[Array]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._losses import Likelihood, Loss, Task
-from .._losses.catalogue import kinds_of
+from .._losses.catalogue import LOC, WALL, kinds_of
 from .._observations.evidence import Evidence
 from .._typing import Array
 from .depth import deepen
@@ -21,7 +21,7 @@ from .textbook import with_outliers
 
 _TEXTBOOK_STRENGTH = 1e-4  # One given neuron is fitted by the loss alone; this only breaks ties.
 _EXACT_STRENGTH = 0.05  # A full prior can hold a fit to a few rows short of the exact one.
-_LARGEST_PART, _MOST_PARTS, _RANDOM_STARTS = 4, 20, 24
+_LARGEST_PART, _MOST_PARTS, _RANDOM_STARTS = 4, 20, 48
 
 
 class Trained(NamedTuple):
@@ -101,9 +101,11 @@ def _exact_part(moves: Moves) -> list[Candidate]:
     for size in range(1, min(len(kinds), _LARGEST_PART) + 1):
         parts = list(islice(dict.fromkeys(combinations(kinds[: 4 * _LARGEST_PART], size)), _MOST_PARTS))
         solved = [start for part in parts for start in _spread_out(moves, np.array(part))]
-        # Equal slices miss a small neuron beside a large one, so unequal ones are tried too.
+        # Equal slices miss a small neuron beside a large one, so unequal and shaken ones are tried too.
         for part in parts * (_RANDOM_STARTS * (size > 1) // size):
-            rows = moves.placer.sliced(rng.permutation(part), rng.uniform(0, 0.5), rng.dirichlet([2] * size))
+            rows = moves.placer.sliced(rng.permutation(part), rng.random() ** 2, rng.dirichlet([2] * size))
+            free = moves.catalogue.free[kinds_of(rows), LOC:WALL]
+            rows[:, LOC:WALL] += rng.normal(0, 2 * rng.random() ** 2, free.shape) * free
             solved += [Candidate((rows,))] * bool(len(rows))
         for keep, steps in ((None, 30), (12, 100)):
             solved = solve(task, solved[:keep], steps, RANKING_TOL / 10, moves.request.max_iter)
