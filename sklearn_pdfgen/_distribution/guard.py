@@ -28,6 +28,8 @@ def guarded_logpdf(
     result, peak = distribution.logpdf(x), _LOG_PEAK - math.log(spread)
     for start in range(0, len(x), _BLOCK):
         block = result[start : start + _BLOCK]
+        if bounds != (-np.inf, np.inf):
+            block[(x[start : start + _BLOCK] < bounds[0]) | (x[start : start + _BLOCK] > bounds[1])] = -np.inf
         rows = ((block < peak) | (block == np.inf)).nonzero()[0]
         if not len(rows):
             continue

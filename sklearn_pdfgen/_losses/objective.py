@@ -92,4 +92,6 @@ class Objective:
 
     def occam(self, local: Local) -> Array:
         """What Laplace's approximation adds to a minimum to make it minus the log of the evidence."""
-        return np.linalg.slogdet(local.curvature)[1] / 2 - sum(prior.log_constant for prior in self.priors)
+        # Beside an exact fit the prior's curvature is lost in rounding, and could leave this singular.
+        curvature = local.curvature * (1 + 1e-13 * np.eye(local.curvature.shape[1]))
+        return np.linalg.slogdet(curvature)[1] / 2 - sum(prior.log_constant for prior in self.priors)

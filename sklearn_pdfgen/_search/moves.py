@@ -203,7 +203,7 @@ class _View:
         edges = np.where(
             owned.any(axis=1)[:, None], self.placer.x.take(places, mode="clip"), quantiles[:, 3:5]
         )
-        edges = edges.clip(*sorted(self.evidence.extremes))
+        edges = edges.clip(min(self.evidence.extremes), max(self.evidence.extremes))
         return np.where(reach >= reach[: self.size].max(axis=0), self.evidence.extremes, edges)
 
     def swaps(self, count: int, least: float) -> list[Array]:

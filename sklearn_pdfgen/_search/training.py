@@ -107,7 +107,7 @@ def _exact_part(moves: Moves) -> list[Candidate]:
             free = moves.catalogue.free[kinds_of(rows), LOC:WALL]
             rows[:, LOC:WALL] += rng.normal(0, 2 * rng.random() ** 2, free.shape) * free
             solved += [Candidate((rows,))] * bool(len(rows))
-        for keep, steps in ((None, 30), (12, 100)):
+        for keep, steps in ((None, 30), (40, 30), (12, 100)):
             solved = solve(task, solved[:keep], steps, RANKING_TOL / 10, moves.request.max_iter)
             if exact := [c for c in solved if is_exact(task, c)]:
                 return [replace(exact[0], curve=())]
