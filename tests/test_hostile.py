@@ -90,8 +90,9 @@ def assert_valid(model, x):
     u = np.array([1e-6, 0.01, 0.2, 0.5, 0.8, 0.99, 1 - 1e-6])
     quantiles = d.ppf(u)
     assert (quantiles[1:] >= quantiles[:-1]).all()
-    # Each quantile is right to the digits that its logarithm has.
-    slack = 2e-13 * np.abs(np.nan_to_num(quantiles)) + 1e-300
+    # Each quantile is right to the digits that the logarithm of its distance from a wall has.
+    origin = min(abs(component.params["loc"]) for component in d.components) if d.components else 0
+    slack = 2e-13 * np.maximum(np.abs(np.nan_to_num(quantiles)), origin) + 1e-300
     with np.errstate(over="ignore"):
         below, above = np.nan_to_num(quantiles) - slack, quantiles + slack
     assert (d.cdf(below)[quantiles > -np.inf] <= u[quantiles > -np.inf] + 1e-7).all()

@@ -25,6 +25,7 @@ _STEEPEST = 2.95  # H is monotone for a and b up to 3, where its slope touches z
 _FLATTEST = 1e-3  # Keeps the density positive on a row where the table rises on both sides.
 _LEAST_SECOND = 0.01  # With a second cell this much smaller than the outer one, its cubic is no guide.
 _LOG_UNRESOLVED = np.log(1e-7)  # With less of its tail's mass, a cell's shares are mostly rounding.
+_LOG_TOO_FAR = -1e4  # A tail this far out falls like a cliff, and its logarithm has too few digits left.
 _LOG_SECANT_LIMIT = 300.0  # Keeps the spline's equations finite.
 
 
@@ -95,7 +96,7 @@ class Calibrated(Network):
         with np.errstate(all="ignore"):
             mass = inner.log_mass(left, right)
             tail = np.minimum(inner.tail(right, log=True), inner.tail(left, upper=True, log=True))
-            self._joined = mass - tail > _LOG_UNRESOLVED
+            self._joined = (mass - tail > _LOG_UNRESOLVED) & (tail > _LOG_TOO_FAR)
             self._log_mass = np.where(self._joined, mass, self._spare.log_mass(left, right))
             self._slopes = _end_slopes(self._log_mass, self._levels, probit(inner, self._edges), self._joined)
             # Far out in an open cell, the inner tail is only rescaled.

@@ -53,6 +53,8 @@ class Truncated(Network):
         result, far = np.empty(len(p)), p > 0.5
         result[~far] = self._tail_quantile(np.log(p[~far]), upper)
         result[far] = self._tail_quantile(np.log1p(-p[far]), not upper)
+        if self._start > -np.inf:  # No mass has been reached on the bound itself.
+            result = np.maximum(result, np.nextafter(self._start, np.inf))
         return self.snap(result, p, upper)
 
     def _tail_quantile(self, log_p: Array, upper: bool) -> Array:

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import special
 
 from .._observations.evidence import Evidence
-from .._solvers.problem import Local
 from .._typing import Array
 from .catalogue import LOC, SCALE, Catalogue
 from .forward import Layers
+from .local import Local
 from .losses import Loss
 from .prior import Prior, parameter_table
 

@@ -95,6 +95,13 @@ def balanced_knots(rows: Rows, size: int) -> Array:
     return np.unique(np.interp(below[0] + levels(size) * (below[-1] - below[0]), below, ends[order]))
 
 
+def _place_among(walls: Array, ends: Array) -> Array:
+    """The fractional index of each end. `np.interp` would overflow between subnormal walls."""
+    index = np.searchsorted(walls[:-1], ends, "right") - 1
+    with np.errstate(all="ignore"):
+        return index + np.nan_to_num((ends - walls[index]) / (walls[index + 1] - walls[index]))
+
+
 def snap(rows: Rows, size: int) -> Rows:
     """Wide rows with at most about `size` distinct ends.
 
@@ -102,16 +109,11 @@ def snap(rows: Rows, size: int) -> Rows:
     """
     if len(np.unique(np.concatenate(rows[:2]))) <= size + 2:
         return rows
-    knots = balanced_knots(rows, size)
+    ends = np.concatenate(rows[:2])
+    ends = ends[np.isfinite(ends)]
+    knots = np.union1d(balanced_knots(rows, size), [ends.min(), ends.max()])
     walls = np.concatenate([[-np.inf], knots, [np.inf, np.inf]])
-    places = [
-        np.where(
-            np.isinf(end),
-            np.where(end < 0, 0, len(knots) + 1),
-            np.interp(end, knots, np.arange(len(knots)) + 1),
-        )
-        for end in rows[:2]
-    ]
+    places = [_place_among(walls, end) for end in rows[:2]]
     (first, first_share), (last, last_share) = ((p.astype(int), p % 1) for p in places)
     sums = np.zeros((2, len(walls) ** 2))
     for i, j in product((0, 1), repeat=2):

@@ -35,7 +35,9 @@ def fit_cdf_table(x: Array, y: Array, weights: Array, settings: Settings) -> Fit
             trained = train(evidence, Likelihood(evidence.values, evidence.tiled), request)
         else:
             increments = automatic and free and table.exact and not table.slack
-            trained = train(*squared(cdf_targets(table, bounds, increments)), request, _TABLE_BREADTH)
+            trained = train(
+                *squared(cdf_targets(table, bounds, increments)), request, _TABLE_BREADTH, table.exact
+            )
         return trained, export(trained.task, trained.candidate, request, soften=False)
 
     trained, network = within((low, high))
@@ -76,7 +78,7 @@ def fit_pdf_table(x: Array, y: Array, weights: Array, settings: Settings) -> Fit
     span = float(table.x[0]), float(table.x[-1])
 
     def within(bounds: Bounds) -> tuple[Trained, Network]:
-        trained = train(*squared(pdf_targets(table, bounds), ShapeError), request, _TABLE_BREADTH)
+        trained = train(*squared(pdf_targets(table, bounds), ShapeError), request, _TABLE_BREADTH, exact=True)
         return trained, export(trained.task, trained.candidate, request, soften=False)
 
     trained, network = within(settings.bounds)

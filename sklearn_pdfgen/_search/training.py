@@ -21,7 +21,11 @@ from .textbook import with_outliers
 
 _TEXTBOOK_STRENGTH = 1e-4  # One given neuron is fitted by the loss alone; this only breaks ties.
 _EXACT_STRENGTH = 0.05  # A full prior can hold a fit to a few rows short of the exact one.
-_LARGEST_PART, _MOST_PARTS, _RANDOM_STARTS = 4, 20, 48
+_LARGEST_PART, _MOST_PARTS, _RANDOM_STARTS = (
+    4,
+    20,
+    24,
+)  # The last is for each pair of neurons, on a table of 40 rows.
 
 
 class Trained(NamedTuple):
@@ -36,24 +40,26 @@ class Trained(NamedTuple):
         return sum(catalogue.count_parameters(rows) for catalogue, rows in layers)
 
 
-def train(evidence: Evidence, loss: Loss, request: Request, breadth: int = 1) -> Trained:
-    """Call with NumPy's warnings off. `breadth` widens the search."""
+def train(evidence: Evidence, loss: Loss, request: Request, breadth: int = 1, exact: bool = False) -> Trained:
+    """Call with NumPy's warnings off. `breadth` widens the search; `exact` says that there is no noise."""
     catalogues = first_catalogue(request, evidence), *[further_catalogue(request)] * (request.depth - 1)
     task = Task(evidence, loss, catalogues, _TEXTBOOK_STRENGTH if request.textbook else 1.0)
     moves = Moves(task, request)
     if request.solver == "gd" and request.neurons and request.depth == 1:
-        return _descend(task, _spread_out(moves, _owed(moves)) + led_by_each(moves, _owed(moves)), request)
-    found = _exact_part(moves) if breadth > 1 and request.neurons else []
-    if not found and (request.size or 0) <= MAX_AUTO_NEURONS:
-        found = grow(moves, breadth)
+        starts = _spread_out(moves, _owed(moves))
+        if starts:
+            return _descend(task, starts + led_by_each(moves, _owed(moves)), request)
+    if exact and request.neurons and request.depth == 1 and (part := _exact_part(moves)):
+        return part
+    found = grow(moves, breadth) if (request.size or 0) <= MAX_AUTO_NEURONS else []
     if request.size and not (found and is_exact(task, found[0])):
         found = _complete(moves, found, breadth)
     if not found:
         raise ValueError("These activations cannot describe the data. Leave activations at 'auto'.")
     best = deepen(moves, found[0]) if request.depth > 1 else found[0]
     if request.solver == "gd":
-        rows = best.rows
-        return _descend(task, [best] if request.depth > 1 else _spread_out(moves, kinds_of(rows)), request)
+        starts = _spread_out(moves, kinds_of(best.rows)) if request.depth == 1 else []
+        return _descend(task, starts or [best], request)
     trained = finish(task, best, request)
     if request.textbook and isinstance(loss, Likelihood):
         return trained._replace(candidate=with_outliers(task, trained.candidate))
@@ -91,7 +97,7 @@ def _owed(moves: Moves) -> Array:
     return np.repeat(cheapest, moves.quota)
 
 
-def _exact_part(moves: Moves) -> list[Candidate]:
+def _exact_part(moves: Moves) -> Trained | None:
     """The smallest part of a given network that fits exactly, if there is one.
 
     A larger one would creep towards it for thousands of steps, and differ from it between the rows.
@@ -102,7 +108,8 @@ def _exact_part(moves: Moves) -> list[Candidate]:
         parts = list(islice(dict.fromkeys(combinations(kinds[: 4 * _LARGEST_PART], size)), _MOST_PARTS))
         solved = [start for part in parts for start in _spread_out(moves, np.array(part))]
         # Equal slices miss a small neuron beside a large one, so unequal and shaken ones are tried too.
-        for part in parts * (_RANDOM_STARTS * (size > 1) // size):
+        repeats = _RANDOM_STARTS * 40 // max(len(moves.placer.x), 15) // (size - 1) if size > 1 else 0
+        for part in parts * repeats:
             rows = moves.placer.sliced(rng.permutation(part), rng.random() ** 2, rng.dirichlet([2] * size))
             free = moves.catalogue.free[kinds_of(rows), LOC:WALL]
             rows[:, LOC:WALL] += rng.normal(0, 2 * rng.random() ** 2, free.shape) * free
@@ -110,8 +117,8 @@ def _exact_part(moves: Moves) -> list[Candidate]:
         for keep, steps in ((None, 30), (40, 30), (12, 100)):
             solved = solve(task, solved[:keep], steps, RANKING_TOL / 10, moves.request.max_iter)
             if exact := [c for c in solved if is_exact(task, c)]:
-                return [replace(exact[0], curve=())]
-    return []
+                return finish(task, exact[0], moves.request)
+    return None
 
 
 def _complete(moves: Moves, found: list[Candidate], breadth: int) -> list[Candidate]:
