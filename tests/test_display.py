@@ -268,7 +268,7 @@ def test_matplotlib_is_optional(model, monkeypatch):
     check = "import sys, sklearn_pdfgen; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
-    with pytest.raises(ImportError, match=r"sklearn-pdfgen\[plot\]"):
+    with pytest.raises(ImportError, match="pip install matplotlib"):
         DistributionDisplay.from_estimator(model)
 
 

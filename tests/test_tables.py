@@ -219,3 +219,10 @@ def test_printed_digits_in_single_precision():
     x = np.linspace(0.2, 12, 60)
     truth = stats.gamma(3)
     assert_allclose(fit(x, truth.cdf(x).round(3).astype(np.float32)).pdf(x), truth.pdf(x), atol=1e-3)
+
+
+def test_a_few_rows_are_not_interpolated_by_many_neurons():
+    truth, y = stats.skewnorm(4), np.array([0.1, 0.25, 0.5, 0.75, 0.9])
+    d = fit(truth.ppf(y), y)
+    assert len(d.components) == 1
+    assert d.ppf(0.999) == approx(truth.ppf(0.999), rel=0.3)

@@ -118,6 +118,7 @@ class Targets:
     evidence: Evidence
     weights: Array
     floor: float
+    rows: int  # Increments that sum to one are one more than this.
 
 
 def _levels(knots: Array, x: Array, cdf: Array) -> Array:
@@ -136,11 +137,11 @@ def cdf_targets(table: Table, bounds: Bounds, increments: bool = False) -> Targe
     floor = max(slack / np.sqrt(3), _EXACT)
     if not increments:
         evidence = Evidence(knots, np.zeros_like(upper), upper, table.y, levels, max(size, 100), bounds)
-        return Targets(evidence, table.weights / table.weights.sum(), floor)
+        return Targets(evidence, table.weights / table.weights.sum(), floor, len(upper))
     ends, steps = np.r_[0, upper, len(knots) - 1], np.diff(rising, prepend=0.0, append=1.0)
     weights = 1 / (steps + 0.3 / len(steps))
     evidence = Evidence(knots, ends[:-1], ends[1:], steps, levels, max(size, 100), bounds)
-    return Targets(evidence, weights / weights.sum(), floor * np.sqrt(2))
+    return Targets(evidence, weights / weights.sum(), floor * np.sqrt(2), len(upper))
 
 
 def pdf_targets(table: Table, bounds: Bounds) -> Targets:
@@ -158,4 +159,4 @@ def pdf_targets(table: Table, bounds: Bounds) -> Targets:
     levels = _levels(knots, x, area / area[-1])
     cells = np.searchsorted(knots, lower), np.searchsorted(knots, upper)
     evidence = Evidence(knots, *cells, density * widths, levels, max(len(x), 100), bounds)
-    return Targets(evidence, table.weights / table.weights.sum() / widths**2, _DENSITY_EXACT)
+    return Targets(evidence, table.weights / table.weights.sum() / widths**2, _DENSITY_EXACT, len(x))

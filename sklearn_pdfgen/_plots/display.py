@@ -183,7 +183,7 @@ class DistributionDisplay:
             try:
                 import matplotlib.pyplot as plt
             except ImportError as error:
-                raise ImportError("Plots need matplotlib: pip install 'sklearn-pdfgen[plot]'.") from error
+                raise ImportError("Plots need matplotlib: pip install matplotlib.") from error
             ax = plt.subplots(layout="constrained")[1]
         drawing.set_axes(ax, self.scene.x_axis, self.scene.y_axis)
         self.line_ = self.data_ = self.point_masses_ = self.band_ = self.contour_ = None

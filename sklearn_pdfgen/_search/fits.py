@@ -40,8 +40,7 @@ class Fit:
 
 
 def squared(targets: Targets, loss: type[SquaredError] = SquaredError) -> tuple[Evidence, SquaredError]:
-    values = targets.evidence.values
-    return targets.evidence, loss(values, targets.weights, targets.floor, len(values))
+    return targets.evidence, loss(targets.evidence.values, targets.weights, targets.floor, targets.rows)
 
 
 def report(trained: Trained, network: Network, size: float, width: float = 0.0) -> Fit:

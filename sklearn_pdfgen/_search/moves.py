@@ -58,9 +58,12 @@ class Moves:
 
     def first(self, count: int, options: Iterable[Array]) -> list[Array]:
         """The first options that are allowed."""
-        return list(
-            islice((r for r in options if self.room(r).min() >= 0 and not np.isnan(r[:, LOC].sum())), count)
-        )
+
+        def allowed(rows: Array) -> bool:
+            small = self.catalogue.count_parameters(rows) <= self.request.most_parameters
+            return bool(small and self.room(rows).min() >= 0 and not np.isnan(rows[:, LOC].sum()))
+
+        return list(islice(filter(allowed, options), count))
 
     def openings(self) -> list[Candidate]:
         """One neuron of each kind, and two of each common kind; also beside any far outliers."""

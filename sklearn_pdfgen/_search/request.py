@@ -27,6 +27,7 @@ class Request:
     tol: float = 1e-3
     verbose: int = 0
     most: int = MAX_AUTO_NEURONS  # Where the size is free
+    most_parameters: float = np.inf
 
     @property
     def neurons(self) -> list[Activation] | None:

@@ -28,6 +28,10 @@ def fit_cdf_table(x: Array, y: Array, weights: Array, settings: Settings) -> Fit
     empirical, free = table.is_empirical, request.size is None and request.solver == "lm"
     automatic = settings.loss == "auto" and request.solver == "lm" and np.ptp(table.weights) == 0
 
+    if free and request.activations is None:
+        # Neurons that merely interpolate have wild tails, and the correction passes through the rows anyway.
+        request = replace(request, most_parameters=max(len(table.x) - 1, min(len(table.x), 3)))
+
     def within(bounds: Bounds) -> tuple[Trained, Network]:
         if settings.loss == "likelihood" or (automatic and empirical):
             counts = table.as_counts(len(table.x) if empirical else _TABLE_SIZE)

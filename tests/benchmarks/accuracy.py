@@ -83,7 +83,7 @@ def gmm_bic(x):
 def kde1d(x):
     """Told of a bound at zero, and of excess zeros, where the data suggest them."""
     bounded = 0 <= x.min() < x.std()
-    inflated = {"type": "zero_inflated"} if np.mean(x == 0) > 0.05 and bounded else {}
+    inflated = {"var_type": "zi"} if np.mean(x == 0) > 0.05 and bounded else {}
     model = Kde1d(xmin=0.0, **inflated) if bounded else Kde1d()
     model.fit(x)
     return model
