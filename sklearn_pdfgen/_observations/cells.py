@@ -21,8 +21,8 @@ _REFINEMENTS = 3  # Rounds, each of which adds an eighth of the knots.
 
 
 def knot_budget(size: float) -> int:
-    """Knots grow slowly with the sample: 44 for 200 rows, 70 for 2,000, 160 from 120,000."""
-    return int(np.clip(15.3 * size**0.2, 32, 160))
+    """Knots grow slowly with the sample: 44 for 200 rows, 70 for 2,000, 128 from 41,000."""
+    return int(np.clip(15.3 * size**0.2, 32, 128))
 
 
 def count_cells(rows: Rows, bounds: Bounds, textbook: bool) -> Evidence:

@@ -29,8 +29,8 @@ def refuse_non_numbers(values: Any, name: str) -> None:
             raise ValueError(f"{name} holds text ({dtype}), not numbers. Convert it, or drop the column.")
 
 
-def read_vector(values: Any, name: str, length: int | None = None, finite: bool = True) -> Array:
-    """A 1-D float array without NaN, from a sequence or a single column."""
+def as_vector(values: Any, name: str) -> Array:
+    """A 1-D float array, from a sequence or a single column."""
     refuse_non_numbers(values, name)
     if np.isscalar(values):
         raise ValueError(f"{name} must have one value per row; got the single value {values!r}.")
@@ -39,7 +39,12 @@ def read_vector(values: Any, name: str, length: int | None = None, finite: bool 
     )
     if vector.ndim == 2 and vector.shape[1] != 1:
         raise ValueError(f"{name} must be 1-D or a single column; got shape {vector.shape}.")
-    vector = vector.ravel()
+    return vector.ravel()
+
+
+def read_vector(values: Any, name: str, length: int | None = None, finite: bool = True) -> Array:
+    """`as_vector`, without NaN."""
+    vector = as_vector(values, name)
     if length is not None and len(vector) != length:
         raise ValueError(f"{name} has {len(vector)} values for {length} rows. Give one per row.")
     if not (np.isfinite(vector) if finite else vector == vector).all():

@@ -8,7 +8,7 @@ import numpy as np
 from .._distribution import check_state, stamp_state
 from .._typing import Array
 from .compression import compress, compress_values
-from .inputs import censored_ends, read_vector, read_weights, refuse_non_numbers
+from .inputs import as_vector, censored_ends, read_vector, read_weights, refuse_non_numbers
 from .rows import Rows, merge
 
 BLOCK = 2**20  # Rows read at a time. Up to here, the result does not depend on their order at all.
@@ -159,11 +159,14 @@ def combine(parts: list[Intervals]) -> Intervals:
 
 
 def _summarize_block(x: Any, weights: Any = None, censored: Array | None = None) -> Intervals:
-    x = read_vector(x, "X")
+    x = as_vector(x, "X")
     if not len(x):
         return Intervals._of(Rows(x, x, x, x), True)
     if censored is None and (weights is None or np.all(weights == 1)):
-        return Intervals._of(compress_values(np.sort(x)), True)
+        x = np.sort(x)
+        read_vector(x[[0, -1]], "X")  # Sorting puts anything that is not finite at the ends.
+        return Intervals._of(compress_values(x), True)
+    x = read_vector(x, "X")
     lower, upper = (x, x) if censored is None else censored_ends(x, censored)
     rows, whole = _weighted(lower, upper, read_weights(weights, len(x), allow_empty=True))
     return Intervals._of(compress(rows, whole), whole)

@@ -11,8 +11,8 @@ from .._typing import Array
 from .problem import Local, Problem, Solution
 
 _MIN_DAMPING, _MAX_DAMPING = 1e-13, 1e9  # Past these, a step is lost in rounding.
-# At a kink the promise never falls, so a solve also ends when this many steps have gained under 10 tol.
-_PATIENCE = 25
+# At a kink the promise never falls, so a solve also ends once so many steps gain under so many tol.
+_PATIENCE, _IDLE = 15, 40
 
 
 def damped_solve(curvature: Array, damping: Array, right: Array) -> Array:
@@ -39,7 +39,7 @@ def levenberg_marquardt(
         # Damping hides what the flat directions have to give, so the promise counts only once it is low.
         converged = np.vecdot(step, gradient) * (1 + 100 * dampings) > -2 * tol
         if len(curve) > _PATIENCE:
-            converged |= ~(curve[-_PATIENCE] - value >= 10 * tol)
+            converged |= ~(curve[-_PATIENCE] - value >= _IDLE * tol)
         if curve and converged.all():
             break
         step = problem.limit(theta, step)
