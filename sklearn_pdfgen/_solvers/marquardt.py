@@ -12,7 +12,7 @@ from .problem import Local, Problem, Solution
 
 _MIN_DAMPING, _MAX_DAMPING = 1e-13, 1e9  # Past these, a step is lost in rounding.
 # At a kink the promise never falls, so a solve also ends once so many steps gain under so many tol.
-_PATIENCE, _IDLE = 15, 40
+_PATIENCE, _IDLE = 25, 10
 
 
 def damped_solve(curvature: Array, damping: Array, right: Array) -> Array:
