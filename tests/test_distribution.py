@@ -48,7 +48,8 @@ def everything():
 @pytest.mark.parametrize("method", METHODS)
 def test_edges_and_shapes_are_scipys(method):
     ours, theirs = getattr(mixture(gamma(2)), method), getattr(stats.gamma(2), method)
-    edges = [[-np.inf, -1, 0, 1e-100], [0.5, 1, 2, np.nan]]
+    tiny = 1e-3 if method == "logsf" else 1e-100  # SciPy 1.13 takes the log of a rounded sf.
+    edges = [[-np.inf, -1, 0, tiny], [0.5, 1, 2, np.nan]]
     for x in (edges, 0.3, 1, np.float32(0.25), [], np.empty((0, 3)), np.arange(3), np.tile(edges, 3000).T):
         assert_allclose(ours(x), theirs(np.asarray(x, float)), rtol=1e-9, strict=True)
     assert isinstance(ours(0.3), float)

@@ -36,6 +36,7 @@ def family(kind):
     return X, np.cos(X[:, 0] * X[:, 1])
 
 
+@pytest.mark.filterwarnings("ignore::sklearn_pdfgen.ExtrapolationWarning")
 def test_check_estimator():
     results = check_estimator(IntegralRegressor(), on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 40

@@ -109,7 +109,7 @@ class Activation:
         return [(moved(i, step) - moved(i, -step)) / (2 * step) for i in range(len(shapes))]
 
     def match(self, low: Array, middle: Array, high: Array) -> tuple[Any, ...]:
-        """A start (loc, scale, *shapes) for the given 16%, 50% and 84% points on the axis."""
+        """A start, ``(loc, scale, *shapes)``, for the given 16%, 50% and 84% points on the axis."""
         shapes = [shape[1] for shape in self.shapes]
         z = self.ppf(np.array([0.16, 0.5, 0.84]), *shapes)
         scale = (high - low) / (z[2] - z[0]) if self.learns_scale else 1.0

@@ -249,7 +249,11 @@ class Student(Symmetric):
         tail = np.minimum(p, 1 - p)
         # scipy's inverse gives up in the far tail, where the leading power is exact.
         power = np.sqrt(df) * np.exp(-(np.log(tail * df) + special.betaln(df / 2, 0.5)) / df)
-        return np.copysign(np.where(power > 1e9, power, special.stdtrit(df, tail)), p - 0.5)
+        z = np.where(power > 1e9, power, special.stdtrit(df, tail))
+        rough = (tail < 1e-50) & (power <= 1e9)  # In older SciPy it is also inexact on the way there.
+        if rough.any():
+            z[rough] = super().ppf(*(np.broadcast_to(column, z.shape)[rough] for column in (tail, df)))
+        return np.copysign(z, p - 0.5)
 
     def draw(self, size: int, rng: Any, *shapes: Any) -> Array:
         return rng.standard_t(shapes[0], size)

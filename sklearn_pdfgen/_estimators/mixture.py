@@ -83,7 +83,7 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
         The iterations of the winning solve.
     converged_ : bool
         Whether that solve ended before `max_iter`.
-    loss_curve_ : ndarray of shape (n_iter_,)
+    loss_curve_ : ndarray of shape (n_iterations,)
         Its mean loss after each iteration, with the prior's penalty.
     n_features_in_ : int
         The number of features.

@@ -64,9 +64,9 @@ class IntegralRegressor(RegressorMixin, BaseEstimator):
 
     Attributes
     ----------
-    domain_ : ndarray of shape (2, n_features_in_)
+    domain_ : ndarray of shape (2, n_features)
         The least and greatest value of each column. Results beyond give an `ExtrapolationWarning`.
-    loss_curve_ : ndarray of shape (n_iter_,)
+    loss_curve_ : ndarray of shape (n_iterations,)
         The loss after each step or epoch, with x scaled to [-1, 1] and y to a mean square of one.
     n_iter_ : int
         The number of steps or epochs; 1 for a linear fit.

@@ -160,7 +160,10 @@ def draw_contours(ax: Any, scene: Contours, style: dict[str, Any]) -> tuple[Any,
 
 
 def draw_legend(ax: Any, handles: list[Any], labels: list[str], title: str | None = None) -> Any:
-    legend = ax.legend(handles, labels, loc="best", fontsize="small", title=title, title_fontsize="small")
+    # Labels are set afterwards, as matplotlib 3.9 drops any that starts with an underscore.
+    legend = ax.legend(handles, ["?"] * len(labels), fontsize="small", title=title, title_fontsize="small")
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(label)
     for text in (*legend.get_texts(), legend.get_title()):
         text.set(**PLAIN)
     return legend
