@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._distribution import Distribution, resolve_seed
-from .._estimators.parameters import check_number, read_settings
+from .._estimators.parameters import check_verbose, read_settings
 from .._observations.evidence import UNBOUNDED
 from .._observations.intervals import Intervals
 from .._observations.samples import read_sample
@@ -82,9 +82,7 @@ class Bootstrap:
         """`measure` of each resample and its fit. Each has a seed of its own, so workers change nothing."""
         if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
             raise ValueError(f"n_jobs must be None or a whole number other than 0; got {n_jobs!r}.")
-        verbose = check_number(
-            int(verbose) if isinstance(verbose, bool) else verbose, "verbose", 0, whole=True
-        )
+        verbose = check_verbose(verbose)
         bounds = self.settings.bounds if self.settings else UNBOUNDED
         source = imitate(self.distribution, self.data, self.size, self.grid, bounds)
         entropy = int.from_bytes(resolve_seed(seed).bytes(16))

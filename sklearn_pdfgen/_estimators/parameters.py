@@ -22,6 +22,10 @@ def check_number(value: Any, name: str, low: float, high: float = math.inf, whol
     return int(value) if whole else float(value)
 
 
+def check_verbose(value: Any) -> int:
+    return check_number(int(value) if isinstance(value, bool) else value, "verbose", 0, whole=True)
+
+
 def check_option(value: Any, name: str, *options: str) -> str:
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
@@ -80,9 +84,7 @@ def read_settings(model: Any, n_features: int) -> list[Settings]:
         check_number(model.learning_rate, "learning_rate", 1e-300),
         check_number(model.max_iter, "max_iter", 1, whole=True),
         check_number(model.tol, "tol", 0),
-        check_number(
-            int(model.verbose) if isinstance(model.verbose, bool) else model.verbose, "verbose", 0, whole=True
-        ),
+        check_verbose(model.verbose),
     )
     loss = check_option(model.loss, "loss", "auto", "squared_error", "likelihood")
     if (

@@ -16,10 +16,6 @@ def log_probabilities(
     """The log-probability of each interval (lower, upper], or the log-density where the ends are equal."""
     result, exact = np.empty(len(lower)), lower == upper
     result[exact] = logpdf(lower[exact])
-    lower, upper = lower[~exact], upper[~exact]
-    right = distribution.cdf(lower) > 0.5
-    outer = np.where(right, distribution.logsf(lower), distribution.logcdf(upper))
-    inner = np.where(right, distribution.logsf(upper), distribution.logcdf(lower))
     with np.errstate(all="ignore"):
-        result[~exact] = np.fmax(outer + np.log(-np.expm1(inner - outer)), _LOG_GUARD)
+        result[~exact] = np.fmax(distribution.network.log_mass(lower[~exact], upper[~exact]), _LOG_GUARD)
     return result
