@@ -4,11 +4,13 @@ from ._activations import Activation
 from ._diagnostics.bands import confidence_band
 from ._diagnostics.goodness import goodness_of_fit
 from ._distribution import Distribution
-from ._distribution.joint import JointDistribution
+from ._estimators.functions import from_pdf, integrate
+from ._estimators.integral import IntegralRegressor
 from ._estimators.mixture import MixtureCDFRegressor
 from ._estimators.transformer import CDFTransformer
-from ._integrals import IntegralRegressor, from_pdf, integrate
-from ._observations.intervals import Intervals, summarize
+from ._joint.distribution import JointDistribution
+from ._observations.intervals import Intervals
+from ._observations.summaries import summarize
 from ._plots.display import DistributionDisplay
 from ._warnings import ExtrapolationWarning, IgnoredTargetWarning
 

@@ -12,9 +12,9 @@ from scipy import integrate, stats
 from sklearn_pdfgen import Distribution, ExtrapolationWarning, JointDistribution
 from sklearn_pdfgen._activations import ACTIVATIONS
 from sklearn_pdfgen._distribution import Layer, Neuron
-from sklearn_pdfgen._distribution.joint import guarded_joint_logpdf
-from sklearn_pdfgen._distribution.joint_features import Feature
-from sklearn_pdfgen._distribution.joint_neurons import Neurons
+from sklearn_pdfgen._joint.distribution import guarded_joint_logpdf
+from sklearn_pdfgen._joint.features import Feature
+from sklearn_pdfgen._joint.neurons import Neurons
 
 NORMAL = Layer([1.0], [Neuron(ACTIVATIONS["normal"], 0.0, 1.0)])
 LOGNORMAL = Layer([1.0], [Neuron(ACTIVATIONS["lognormal"], 0.0, 1.0, (), 0.0)])

@@ -14,8 +14,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
 from sklearn_pdfgen import MixtureCDFRegressor
-from sklearn_pdfgen._search.joint_tables import _Misfit
-from sklearn_pdfgen._solvers.mixture import Cloud, solve_mixture
+from sklearn_pdfgen._joint.em import Cloud, solve_mixture
+from sklearn_pdfgen._joint.tables import _Misfit
 
 
 def normal(count=2, rho=0.8):

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sklearn_pdfgen._roots import find_root
+from sklearn_pdfgen._numerics.roots import find_root
 
 EVERYWHERE = np.full(5, -np.inf), np.full(5, np.inf)
 

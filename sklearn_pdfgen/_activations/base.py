@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from .._roots import find_root
+from .._numerics.roots import find_root
 from .._typing import Array
 
 _DIFFERENCE_STEP = 1e-5  # Near the cube root of the float precision, as suits a central difference.

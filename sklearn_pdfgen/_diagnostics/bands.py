@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from .._distribution import Distribution
-from .._estimators.parameters import check_number, check_option
-from .._observations.inputs import read_vector, refuse_non_numbers
 from .._observations.intervals import Intervals
 from .._typing import Array, Seed
+from .._validation.arrays import read_vector, refuse_non_numbers
+from .._validation.parameters import check_number, check_option
 from .bootstrap import MAX_RESAMPLES, Bootstrap
 
 _MAX_VALUES = 50_000_000  # Points times resamples, which are all held at once.

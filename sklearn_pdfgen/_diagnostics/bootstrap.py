@@ -10,13 +10,15 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._distribution import Distribution, resolve_seed
-from .._estimators.parameters import check_verbose, read_settings
+from .._distribution import Distribution
+from .._estimators.settings import read_settings
 from .._observations.evidence import UNBOUNDED
 from .._observations.intervals import Intervals
 from .._observations.samples import read_sample
 from .._search import Settings, fit_samples
 from .._typing import Array, Seed
+from .._validation.parameters import check_verbose
+from .._validation.seeds import resolve_seed
 from .imitation import Binned, Grid, Listed, draw_located, imitate
 from .inputs import check_model, read_samples
 

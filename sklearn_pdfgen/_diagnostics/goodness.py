@@ -14,9 +14,9 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from .._distribution import Distribution
-from .._estimators.parameters import check_number, check_option
 from .._observations.intervals import Intervals
 from .._typing import Array, Seed
+from .._validation.parameters import check_number, check_option
 from .bootstrap import MAX_RESAMPLES, Bootstrap
 from .empirical import Empirical, chance_in_sight
 from .imitation import Grid

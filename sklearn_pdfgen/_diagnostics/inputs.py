@@ -7,10 +7,10 @@ from sklearn.pipeline import Pipeline
 
 from .._distribution import Distribution
 from .._estimators.mixture import MixtureCDFRegressor
-from .._estimators.validation import read_censored, read_features, read_weights
-from .._observations.inputs import censored_ends, read_vector, refuse_non_numbers
 from .._observations.intervals import Intervals
 from .._typing import Array
+from .._validation.arrays import censored_ends, read_censored, read_vector, read_weights, refuse_non_numbers
+from .._validation.estimators import read_features
 
 
 def check_model(model: Any) -> MixtureCDFRegressor:

@@ -8,7 +8,6 @@ from .masses import WithMasses
 from .network import Component, Network
 from .neuron import Neuron
 from .saving import FORMAT_VERSION, check_state, dump_network, load_network, stamp_state
-from .seeds import resolve_seed
 from .stack import Stack, from_probit, probit
 from .truncated import Truncated
 
@@ -29,6 +28,5 @@ __all__ = [
     "guarded_logpdf",
     "load_network",
     "probit",
-    "resolve_seed",
     "stamp_state",
 ]

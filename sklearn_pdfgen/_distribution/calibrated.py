@@ -14,7 +14,7 @@ import numpy as np
 from scipy import linalg, special
 
 from .._activations import ACTIVATIONS
-from .._roots import find_root
+from .._numerics.roots import find_root
 from .._typing import Array
 from .layer import Layer
 from .network import Component, Network

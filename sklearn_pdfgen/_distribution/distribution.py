@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._typing import Array, Seed
+from .._validation.seeds import resolve_seed
 from .._warnings import ExtrapolationWarning
 from .batches import Evaluator
 from .expectation import LogFunction, expectation
 from .network import Component, Network
 from .saving import check_state, dump_network, load_network, stamp_state
-from .seeds import resolve_seed
 from .truncated import Truncated, log_mass_within
 
 _MUCH = 0.25  # The share of an expectation from beyond the observed range that earns a warning.

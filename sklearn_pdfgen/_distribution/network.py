@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from scipy import special
 
-from .._roots import find_root
+from .._numerics.roots import find_root
 from .._typing import Array, Random
 
 LOG_HALF = np.log(0.5)

@@ -10,17 +10,20 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._distribution import check_state, guarded_logpdf, resolve_seed, stamp_state
-from .._distribution.joint import guarded_joint_logpdf
-from .._observations.inputs import censored_ends, read_vector
-from .._observations.intervals import Intervals, summarize_columns
+from .._distribution import check_state, guarded_logpdf, stamp_state
+from .._joint.distribution import guarded_joint_logpdf
+from .._joint.fit import fit_joint
+from .._observations.intervals import Intervals
+from .._observations.summaries import summarize_columns
 from .._search import Fit, fit_cdf_table, fit_pdf_table, fit_samples
-from .._search.joint import fit_joint
 from .._typing import Array, Seed
-from .parameters import check_number, read_settings
+from .._validation.arrays import censored_ends, read_censored, read_vector, read_weights
+from .._validation.estimators import read_features, unchanged_on_failure
+from .._validation.parameters import check_number
+from .._validation.seeds import resolve_seed
 from .scoring import log_probabilities
+from .settings import read_settings
 from .target import read_target
-from .validation import read_censored, read_features, read_weights, unchanged_on_failure
 
 
 class MixtureCDFRegressor(RegressorMixin, BaseEstimator):

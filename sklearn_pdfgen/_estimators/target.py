@@ -8,8 +8,8 @@ from scipy.optimize import isotonic_regression
 from scipy.stats import rankdata
 from sklearn.utils import check_array, column_or_1d
 
-from .._observations.inputs import read_vector
 from .._typing import Array
+from .._validation.arrays import read_vector
 from .._warnings import IgnoredTargetWarning
 
 _NOISE = 0.1  # How far outside [0, 1] a noisy table may stray.

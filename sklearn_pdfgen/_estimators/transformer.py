@@ -11,12 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._distribution import Distribution, check_state, stamp_state
 from .._distribution.network import LOG_HALF
-from .._observations.inputs import refuse_non_numbers
-from .._search.joint_layers import naming
 from .._typing import Array
+from .._validation.arrays import read_weights, refuse_non_numbers
+from .._validation.estimators import read_features, unchanged_on_failure
+from .._validation.parameters import check_option, naming
 from .mixture import MixtureCDFRegressor
-from .parameters import check_option, read_settings
-from .validation import read_features, read_weights, unchanged_on_failure
+from .settings import read_settings
 
 _MAX_SCORE = 37.0  # Normal scores end here, where their tail probability is about the smallest float.
 _WALL_SCORE = 8.0  # About as far out as a uniform output can tell.

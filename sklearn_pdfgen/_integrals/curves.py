@@ -7,7 +7,7 @@ import numpy as np
 from scipy import interpolate
 
 from .._activations import Activation, resolve, saved_form
-from .._roots import find_root
+from .._numerics.roots import find_root
 from .._typing import Array
 from .dense import Dense
 from .panels import NODES, Panels

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from scipy import special
 
-from .._roots import find_root
+from .._numerics.roots import find_root
 from .._typing import Array
 from .lookup import Locator, horner
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import interpolate, sparse
 
-from .._search.joint_rows import add_up
+from .._numerics.merging import merge_equal_rows
 from .._typing import Array
 from .panels import NEURONS, NODES, Panels, fit_heights
 
@@ -31,7 +31,7 @@ _UNEVEN = 4.0  # The factor by which a grid's weights may depart from a product 
 def merge_rows(X: Array, y: Array, weights: Array) -> tuple[Array, Array, Array]:
     """The distinct rows that have weight, in lexical order, and their weights with a mean of one."""
     rows, weights = np.column_stack([X, y])[weights > 0], weights[weights > 0]
-    rows, weights = add_up(rows, weights / _power_of_two(weights.max()))
+    rows, weights = merge_equal_rows(rows, weights / _power_of_two(weights.max()))
     weights = np.maximum(weights / weights.max(), _LIGHTEST)
     return rows[:, :-1], rows[:, -1], weights / weights.mean()
 

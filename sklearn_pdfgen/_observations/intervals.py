@@ -1,21 +1,17 @@
-"""`Intervals`: the form that all one-feature data takes, and `summarize`, which puts samples in it."""
+"""`Intervals`: the form that all one-feature data takes."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal
 
 import numpy as np
 
 from .._distribution import check_state, stamp_state
 from .._typing import Array
-from .compression import compress, compress_values
-from .inputs import as_vector, censored_ends, read_vector, read_weights, refuse_non_numbers
+from .._validation.arrays import read_vector, read_weights
+from .compression import compress
 from .rows import Rows, merge
 
-BLOCK = 2**20  # Rows read at a time. Up to here, the result does not depend on their order at all.
 MAX_MAGNITUDE = 1e290  # Leaves room for differences and for the tails of a fit.
 
-_THREADS = 2  # Sorting frees the interpreter. Each thread holds a block, so more would cost memory.
-_MERGED_AT_ONCE = 16  # Cheaper, and loses less, than merging one by one.
 _NOMINAL_SIZE = 1e4  # The sample size of a histogram that gives shares, not counts.
 _WEIGHT_RANGE = (1e-150, 1e150)  # Squares of weights have to be floats too.
 
@@ -156,100 +152,3 @@ def combine(parts: list[Intervals]) -> Intervals:
     """The bounded sum of summaries."""
     whole = all(part._whole for part in parts)
     return Intervals._of(compress(merge(*(part._rows for part in parts)), whole), whole)
-
-
-def _summarize_block(x: Any, weights: Any = None, censored: Array | None = None) -> Intervals:
-    x = as_vector(x, "X")
-    if not len(x):
-        return Intervals._of(Rows(x, x, x, x), True)
-    if censored is None and (weights is None or np.all(weights == 1)):
-        x = np.sort(x)
-        read_vector(x[[0, -1]], "X")  # Sorting puts anything that is not finite at the ends.
-        return Intervals._of(compress_values(x), True)
-    x = read_vector(x, "X")
-    lower, upper = (x, x) if censored is None else censored_ends(x, censored)
-    rows, whole = _weighted(lower, upper, read_weights(weights, len(x), allow_empty=True))
-    return Intervals._of(compress(rows, whole), whole)
-
-
-def _summarize_blocks(x: Any, weights: Any = None, censored: Array | None = None) -> Intervals:
-    """Read a few blocks at a time, so that extra memory does not grow with the rows."""
-
-    def block(start: int) -> Intervals:
-        return _summarize_block(
-            *(c if c is None else c[start : start + BLOCK] for c in (x, weights, censored))
-        )
-
-    if len(x) <= BLOCK:
-        return block(0)
-    starts = range(0, len(x), BLOCK)
-    parts: list[Intervals] = []
-    with ThreadPoolExecutor(_THREADS) as pool:
-        for first in range(0, len(starts), _MERGED_AT_ONCE):
-            parts = [combine([*parts, *pool.map(block, starts[first : first + _MERGED_AT_ONCE])])]
-    return parts[0]
-
-
-def summarize(x: Any, sample_weight: Any = None) -> Intervals:
-    """Reduce one feature to a small summary that can be merged, and fitted in place of the rows.
-
-    The summary keeps the tails, the ties and the point masses. Extra memory does not grow with the rows.
-
-    Parameters
-    ----------
-    x : array-like, memmap, or Dask array or Series, of shape (n,) or (n, 1)
-        The values. Dask collections are reduced on the workers, and only summaries move.
-    sample_weight : array-like of shape (n,), optional
-        Whole numbers are counts; other weights are relative.
-
-    Returns
-    -------
-    Intervals
-    """
-    refuse_non_numbers(x, "x")
-    if hasattr(x, "__dask_graph__"):
-        return _refuse_empty(_summarize_dask(x, sample_weight))
-    if np.ndim(x) == 0:
-        raise ValueError(f"x must be an array of values; got {x!r}.")
-    return summarize_columns(x, sample_weight, None)
-
-
-def summarize_columns(x: Any, weights: Any, censored: Array | None) -> Intervals:
-    """`summarize` for columns that are in memory or mapped."""
-    if weights is not None and not isinstance(weights, np.memmap):
-        weights = read_weights(weights, len(x))
-    if weights is not None and len(weights) != len(x):
-        raise ValueError(f"sample_weight has {len(weights)} values for {len(x)} rows. Give one per row.")
-    return _refuse_empty(_summarize_blocks(x, weights, censored))
-
-
-def _refuse_empty(summary: Intervals) -> Intervals:
-    if not len(summary):
-        raise ValueError("There is nothing to summarize: there are no rows, or all of sample_weight is zero.")
-    return summary
-
-
-def _summarize_dask(x: Any, weights: Any) -> Intervals:
-    import dask
-    import dask.array as da
-
-    if hasattr(x, "chunks"):
-        if x.ndim > 1 and x.shape[1:] != (1,):
-            raise ValueError(f"x must be 1-D or a single column; got shape {x.shape}.")
-        x = x.reshape(-1) if x.ndim > 1 else x
-    if weights is not None and (hasattr(x, "chunks") or not hasattr(weights, "partitions")):
-        x = x if hasattr(x, "chunks") else x.to_dask_array(lengths=True).reshape(-1)
-        weights = da.asarray(weights)
-        if weights.shape != x.shape and not np.isnan(x.shape[0]):
-            raise ValueError(f"sample_weight has shape {weights.shape} for {x.shape[0]} rows.")
-        weights = weights.rechunk(x.chunks)
-    columns = [column.to_delayed() for column in (x, weights) if column is not None]
-    if len(columns[0]) != len(columns[-1]):
-        raise ValueError("x and sample_weight have different partitions. Take both from one collection.")
-    parts = [dask.delayed(_summarize_blocks)(*block) for block in zip(*columns, strict=True)]
-    while len(parts) > 1:
-        parts = [
-            dask.delayed(combine)(parts[i : i + _MERGED_AT_ONCE])
-            for i in range(0, len(parts), _MERGED_AT_ONCE)
-        ]
-    return parts[0].compute()

@@ -14,12 +14,11 @@ from .._diagnostics.inputs import (
     require_what_was_fitted,
 )
 from .._distribution import Distribution
-from .._distribution.joint import JointDistribution, by_name
-from .._estimators.parameters import check_number, check_option
-from .._estimators.validation import read_weights
-from .._observations.inputs import read_vector
+from .._joint.distribution import JointDistribution, by_name
 from .._observations.intervals import Intervals
 from .._typing import Array
+from .._validation.arrays import read_vector, read_weights
+from .._validation.parameters import check_number, check_option
 from . import drawing
 from .contours import Contours, contour_scene
 from .observed import Observed

@@ -1,7 +1,6 @@
 """Checking `MixtureCDFRegressor`'s parameters, and turning them into settings for each feature."""
 
-import math
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,27 +8,9 @@ import numpy as np
 from .._activations import Activation, resolve
 from .._observations.evidence import UNBOUNDED, Bounds
 from .._search import Request, Settings
+from .._validation.parameters import check_number, check_option, check_verbose
 
 MAX_NEURONS, MAX_LAYERS = 256, 8
-
-
-def check_number(value: Any, name: str, low: float, high: float = math.inf, whole: bool = False) -> Any:
-    """A finite number in [low, high]."""
-    number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
-    if not (number and low <= value <= high and math.isfinite(value)):
-        limit = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
-        raise ValueError(f"{name} must be a {'whole' if whole else 'finite'} number {limit}; got {value!r}.")
-    return int(value) if whole else float(value)
-
-
-def check_verbose(value: Any) -> int:
-    return check_number(int(value) if isinstance(value, bool) else value, "verbose", 0, whole=True)
-
-
-def check_option(value: Any, name: str, *options: str) -> str:
-    if not isinstance(value, str) or value not in options:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
-    return value
 
 
 def _is_auto(value: Any) -> bool:

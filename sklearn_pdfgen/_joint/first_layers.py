@@ -5,8 +5,7 @@ of columns that is constant, and it stretches clusters that the joint neurons wo
 are. So it competes with two plain layers, which leave the values, or their logs, as they are.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,12 +14,12 @@ from scipy import special
 
 from .._activations import ACTIVATIONS
 from .._distribution import Layer, Network, Neuron, Truncated
-from .._distribution.joint_features import SMOOTH, Feature
-from .._solvers.mixture import Solved, solve_mixture
+from .._search.fits import Fit, Settings
 from .._typing import Array, Random
-from .fits import Fit, Settings
-from .joint_rows import Rows, find_smooth
-from .joint_sizes import seed_claims
+from .em import Solved, solve_mixture
+from .features import SMOOTH, Feature
+from .rows import Rows, find_smooth
+from .sizes import seed_claims
 
 _TRIAL_SIZE, _TRIAL_STEPS = 6, 6  # Of the mixtures under which first layers are compared.
 _TRIAL_RIDGE = 0.01  # In rows per feature.
@@ -38,15 +37,6 @@ _FEATURE_NEURONS = 4  # The second layer can add modes to a feature, so its own 
 def for_feature(settings: Settings) -> Settings:
     """The settings of a feature's own CDF: the number of neurons, and the reports, are the second layer's."""
     return replace(settings, request=replace(settings.request, size=None, verbose=0, most=_FEATURE_NEURONS))
-
-
-@contextmanager
-def naming(feature: str | int) -> Iterator[None]:
-    """Say which feature an error is about."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"Feature {feature!r}: {error}") from error
 
 
 def joint_guard(fits: Sequence[Fit], settings: Sequence[Settings]) -> dict[str, Any]:

@@ -25,9 +25,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse, special
 
-from .._distribution.joint_features import SMOOTH
-from .._distribution.joint_neurons import Gap, Offsets, blocks, find_gaps, offsets, whiteners
+from .._numerics.blocks import blocks
 from .._typing import Array
+from .features import SMOOTH
+from .neurons import Gap, Offsets, find_gaps, offsets, whiteners
 
 DEGREES = np.array([3.0, 4.5, 7.0, 10.0, 15.0, 25.0, 50.0, 1000.0])  # The last stands for a normal.
 _FIRST_DEGREES = 4  # An index: tails this heavy keep stray rows from steering the first steps.

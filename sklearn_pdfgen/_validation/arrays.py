@@ -68,3 +68,16 @@ def read_weights(values: Any, length: int, name: str = "sample_weight", allow_em
 def censored_ends(x: Array, flags: Array) -> tuple[Array, Array]:
     """The interval of each row, for flags of 0 (exact), 1 (above x) and -1 (below x)."""
     return np.where(flags < 0, -np.inf, x), np.where(flags > 0, np.inf, x)
+
+
+def read_censored(censored: Any, length: int) -> Array | None:
+    """0 for an exact row, 1 for a right-censored and -1 for a left-censored one."""
+    if censored is None:
+        return None
+    flags = read_vector(censored, "censored", length)
+    if not np.isin(flags, (-1, 0, 1)).all():
+        raise ValueError(
+            "censored must be 0 or False (exact), 1 or True (the true value is above X) or -1 (below X); "
+            f"got {flags[~np.isin(flags, (-1, 0, 1))][0]:g}."
+        )
+    return flags

@@ -10,19 +10,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from .._distribution.distribution import Distribution, _reals, _shorten
+from .._distribution.masses import WithMasses
+from .._distribution.network import Network
+from .._distribution.saving import check_state, stamp_state
+from .._distribution.stack import Stack, from_probit
 from .._typing import Array, Seed
+from .._validation.seeds import resolve_seed
 from .._warnings import ExtrapolationWarning
-from .distribution import Distribution, _reals, _shorten
-from .joint_cdf import joint_cdf
-from .joint_features import SMOOTH, Feature
-from .joint_moments import correlations
-from .joint_neurons import Neurons
-from .joint_normals import Normals
-from .masses import WithMasses
-from .network import Network
-from .saving import check_state, stamp_state
-from .seeds import resolve_seed
-from .stack import Stack, from_probit
+from .cdf import joint_cdf
+from .features import SMOOTH, Feature
+from .moments import correlations
+from .neurons import Neurons
+from .normals import Normals
 
 _SWEEP = 2**16  # Rows at a time, which bounds the extra memory.
 _MARGIN = 0.25  # Of the data's range: a value this far beyond it is an extrapolation.

@@ -5,9 +5,10 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from .._distribution.network import LOG_TINY, Component, Network
+from .._numerics.blocks import blocks
+from .._numerics.logspace import log_sum
 from .._typing import Array, Random
-from .joint_neurons import blocks, log_sum
-from .network import LOG_TINY, Component, Network
 
 _MARKS = np.linspace(-8, 8, 33)  # In standard deviations.
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._distribution.joint_neurons import log_sum
-from .._solvers.mixture import Cloud, Mixture, Solved, solve_mixture
+from .._numerics.logspace import log_sum
+from .._search.request import Request
 from .._typing import Array, Random
-from .request import Request
+from .em import Cloud, Mixture, Solved, solve_mixture
 
 _SIZES = (2, 3, 4, 6, 9, 13, 19, 28, 40)
 _MISSES = 2  # Sizes in a row that may fail to improve.

@@ -8,9 +8,10 @@ import numpy as np
 from scipy import special
 
 from .._activations import ACTIVATIONS
-from .._distribution.joint_features import SMOOTH, Feature
-from .._solvers.mixture import Cloud
+from .._numerics.merging import merge_equal_rows
 from .._typing import Array, Random
+from .em import Cloud
+from .features import SMOOTH, Feature
 
 _DENSE = 10  # Rows that take over one in this many combinations of their values are tied by rounding.
 _MAX_SCORE = 1e4  # Keeps one wild value from swamping a covariance in rounding error.
@@ -19,16 +20,6 @@ _NARROW = 0.02  # A cell of scores this narrow is flat, and exact formulas would
 _SHARING = 4  # With more rows than this for each value, a feature is rounded, if to an uneven grid.
 _THINNEST = 0.01  # Of a point mass's width. Values that are closer differ by noise, not by a step.
 _NORMAL = ACTIVATIONS["normal"]
-
-
-def add_up(X: Array, *amounts: Array) -> tuple[Array, ...]:
-    """The distinct rows in lexical order, and each one's sums, rounded alike for any order of the input."""
-    order = np.argsort(X[:, 0])
-    if not np.diff(X[order, 0]).all():
-        order = np.lexsort((amounts[0], *X.T[::-1]))
-    X = X[order]
-    starts = np.flatnonzero(np.append(True, (X[1:] != X[:-1]).any(axis=1)))
-    return X[starts], *(np.add.reduceat(amount[order], starts) for amount in amounts)
 
 
 class Merged(NamedTuple):
@@ -45,7 +36,7 @@ class Merged(NamedTuple):
         X, weights = X[weights > 0], weights[weights > 0]
         whole = (weights == np.rint(weights)).all()
         weights = weights if whole else weights / weights.max()
-        X, counts, squares = add_up(X, weights, weights if whole else weights**2)
+        X, counts, squares = merge_equal_rows(X, weights, weights if whole else weights**2)
         columns, rarity, log_cells = X.T + 0.0, np.zeros(len(X)), np.inf
         if (counts**2 > 1.5 * squares).any():
             ties = [np.unique(x, return_inverse=True, return_counts=True)[1:] for x in columns]

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from .._distribution.joint_features import Feature
-from .._distribution.joint_neurons import Neurons
-from .._solvers.mixture import DEGREES, Mixture
 from .._typing import Array
-from .joint_rows import find_smooth, number_marks
+from .em import DEGREES, Mixture
+from .features import Feature
+from .neurons import Neurons
+from .rows import find_smooth, number_marks
 
 _SCALES = 6
 _NARROWEST = 0.97  # The quantile of the precision at which the scales end.

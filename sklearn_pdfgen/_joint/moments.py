@@ -10,10 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
+from .._distribution.stack import from_probit
 from .._typing import Array
-from .joint_features import Feature
-from .joint_neurons import Neurons
-from .stack import from_probit
+from .features import Feature
+from .neurons import Neurons
 
 _NODES = np.linspace(-12, 12, 1201)  # Even, since a gap between modes is nearly a step in the function.
 _TERMS = 64

@@ -8,15 +8,15 @@ the density is in closed form, and marginals and conditionals are mixtures of th
 Shapes: K neurons, S scales, D features, N rows. Rows are on the last axis, where NumPy is fastest.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from .._numerics.blocks import blocks
+from .._numerics.logspace import log_sum
 from .._typing import Array, Random
-from .joint_features import SMOOTH
-
-_BLOCK = 2**18  # Numbers in a temporary array, so that it stays in the processor's cache.
+from .features import SMOOTH
 
 
 class Gap(NamedTuple):
@@ -68,19 +68,6 @@ def offsets(scores: Array, gaps: Sequence[Gap], means: Array, whitening: Array) 
         log_volumes[:, rows] += np.linalg.slogdet(blocks)[1][:, which] / 2
     white = whitening @ values
     return Offsets(values, np.einsum("kdn,kdn->kn", white, white), log_volumes, doubts)
-
-
-def log_sum(terms: Array) -> Array:
-    """`scipy.special.logsumexp` over the first axis, at a fraction of its cost."""
-    top = np.maximum(terms.max(axis=0), -1e300)
-    # Exponentials that underflow are many times slower than the others.
-    return np.log(np.exp(np.maximum(terms - top, -100.0)).sum(axis=0)) + terms.max(axis=0)
-
-
-def blocks(length: int, cost: int, least: int = 1) -> Iterator[slice]:
-    """Slices of `length` rows, each of which needs `cost` numbers."""
-    step = max(_BLOCK // cost, least)
-    return (slice(start, start + step) for start in range(0, length, step))
 
 
 class Neurons(NamedTuple):

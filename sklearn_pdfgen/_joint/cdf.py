@@ -16,8 +16,9 @@ import numpy as np
 from scipy import special
 from scipy.stats import qmc
 
+from .._numerics.blocks import blocks
 from .._typing import Array
-from .joint_neurons import Neurons, blocks
+from .neurons import Neurons
 
 _REPLICATES = 8  # Independent sequences, whose scatter gives the standard error.
 # Points of each sequence, at a time and in all. Fewer than the first could miss 1e-3 of the mass entirely.

@@ -14,16 +14,17 @@ from scipy import special
 
 from .._activations import ACTIVATIONS
 from .._distribution import Layer, Neuron
-from .._distribution.joint import JointDistribution
-from .._distribution.joint_features import Feature
-from .._distribution.joint_neurons import Neurons
 from .._observations.evidence import Bounds
+from .._search.fits import Fit, Settings
+from .._search.request import Request
+from .._search.table_fits import fit_cdf_table
 from .._solvers import Local, levenberg_marquardt
 from .._typing import Array, Random
-from .fits import Fit, Settings
-from .joint_layers import for_feature, is_free, joint_guard, naming, plain_layers
-from .request import Request
-from .table_fits import fit_cdf_table
+from .._validation.parameters import naming
+from .distribution import JointDistribution
+from .features import Feature
+from .first_layers import for_feature, is_free, joint_guard, plain_layers
+from .neurons import Neurons
 
 MAX_TABLE_FEATURES, MAX_TABLE_NEURONS = 16, 32
 

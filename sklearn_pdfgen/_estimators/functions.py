@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._distribution import Distribution
-from .._observations.inputs import read_vector
+from .._integrals.adaptive import fit_function
+from .._integrals.curves import Integral, PanelCurve
+from .._integrals.density import PanelDensity
+from .._integrals.integrand import Integrand
+from .._integrals.tabulated import constant
 from .._typing import Array
-from .adaptive import fit_function
-from .curves import Integral, PanelCurve
-from .density import PanelDensity
-from .estimator import IntegralRegressor
-from .integrand import Integrand
-from .tabulated import constant
+from .._validation.arrays import read_vector
+from .integral import IntegralRegressor
 
 _MIN_TOL = 1e-14  # The rounding of f itself, summed over the range, is not far below.
 _MAX_POINTS = 10_000  # Each costs some 400 calls of f.

@@ -12,16 +12,17 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from .._activations import ACTIVATIONS, Activation, resolve
-from .._distribution import check_state, resolve_seed, stamp_state
-from .._estimators.parameters import check_number, check_option
-from .._estimators.validation import read_features, unchanged_on_failure
-from .._observations.inputs import read_vector, read_weights, refuse_non_numbers
+from .._distribution import check_state, stamp_state
+from .._integrals.curves import Curve, DenseCurve, GridCurve, Integral, PanelCurve, load_curve
+from .._integrals.dense import Dense
+from .._integrals.tabulated import fit_grid, fit_table, merge_rows
+from .._integrals.training import Data, train_adam, train_lm, train_output
 from .._typing import Array, Seed
+from .._validation.arrays import read_vector, read_weights, refuse_non_numbers
+from .._validation.estimators import read_features, unchanged_on_failure
+from .._validation.parameters import check_number, check_option
+from .._validation.seeds import resolve_seed
 from .._warnings import ExtrapolationWarning
-from .curves import Curve, DenseCurve, GridCurve, Integral, PanelCurve, load_curve
-from .dense import Dense
-from .tabulated import fit_grid, fit_table, merge_rows
-from .training import Data, train_adam, train_lm, train_output
 
 _LM_WEIGHTS, _LM_MAX_WEIGHTS = 1500, 10_000  # A step takes their cube in time, and their square in memory.
 _LM_STEPS, _EPOCHS, _ADAM_STEPS = 40, 200, 3000

@@ -6,18 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from .._distribution import Distribution, WithMasses, resolve_seed
-from .._distribution.joint import JointDistribution
-from .._distribution.joint_features import Feature
-from .._observations.intervals import MAX_MAGNITUDE, Intervals, summarize_columns
+from .._distribution import Distribution, WithMasses
+from .._observations.intervals import MAX_MAGNITUDE, Intervals
 from .._observations.rounding import fills_grid
+from .._observations.summaries import summarize_columns
+from .._search.fits import Fit, Settings, fit_samples
 from .._typing import Array, Random
-from .fits import Fit, Settings, fit_samples
-from .joint_export import export
-from .joint_layers import Trials, for_feature, is_free, joint_guard, naming, plain_layers
-from .joint_rows import Merged, Rows, find_smooth
-from .joint_sizes import PILOT_ROWS, Search, choose_ridge
-from .joint_tables import fit_joint_table
+from .._validation.parameters import naming
+from .._validation.seeds import resolve_seed
+from .distribution import JointDistribution
+from .export import export
+from .features import Feature
+from .first_layers import Trials, for_feature, is_free, joint_guard, plain_layers
+from .rows import Merged, Rows, find_smooth
+from .sizes import PILOT_ROWS, Search, choose_ridge
+from .tables import fit_joint_table
 
 MAX_FEATURES = 256
 

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._activations import ACTIVATIONS
+from .._distribution.network import Masses, Network
+from .._distribution.saving import dump_network, load_network
+from .._distribution.stack import probit
 from .._typing import Array
-from .network import Masses, Network
-from .saving import dump_network, load_network
-from .stack import probit
 
 SMOOTH = -1  # The state of a value that is not a point mass. As an index, it picks the last of the shares.
 _FAR = 1e100  # Stands for an infinite score; its square is still a float.

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ._typing import Array
+from .._typing import Array
 
 _MAGNITUDE = np.int64(0x7FFFFFFFFFFFFFFF)
 _EPSILON = np.finfo(float).eps

@@ -1,0 +1,1 @@
+"""The model of several features: a CDF for each, and then a mixture on their normal scores."""

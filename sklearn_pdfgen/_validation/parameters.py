@@ -1,0 +1,35 @@
+"""Checks of single parameters."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral, Real
+from typing import Any
+
+
+def check_number(value: Any, name: str, low: float, high: float = math.inf, whole: bool = False) -> Any:
+    """A finite number in [low, high]."""
+    number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not (number and low <= value <= high and math.isfinite(value)):
+        limit = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+        raise ValueError(f"{name} must be a {'whole' if whole else 'finite'} number {limit}; got {value!r}.")
+    return int(value) if whole else float(value)
+
+
+def check_verbose(value: Any) -> int:
+    return check_number(int(value) if isinstance(value, bool) else value, "verbose", 0, whole=True)
+
+
+def check_option(value: Any, name: str, *options: str) -> str:
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
+    return value
+
+
+@contextmanager
+def naming(feature: str | int) -> Iterator[None]:
+    """Say which feature an error is about."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"Feature {feature!r}: {error}") from error
