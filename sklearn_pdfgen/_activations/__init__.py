@@ -47,4 +47,11 @@ def saved_form(activation: Activation) -> str | Activation:
     return activation.name if type(ACTIVATIONS.get(activation.name)) is type(activation) else activation
 
 
-__all__ = ["ACTIVATIONS", "Activation", "Shape", "resolve", "saved_form"]
+def law_of(activation: Activation) -> object:
+    """A key that is equal for activations with the same standard CDF, which can be evaluated together."""
+    family = type(activation)
+    built_in = isinstance(saved_form(activation), str)
+    return (family.cdf, family.logpdf, family.tail) if built_in else id(activation)
+
+
+__all__ = ["ACTIVATIONS", "Activation", "Shape", "law_of", "resolve", "saved_form"]
