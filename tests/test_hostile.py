@@ -6,6 +6,7 @@ CI runs a share of the seeds. For the long run, set the environment variable HOS
 import os
 import pickle
 import warnings
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -17,15 +18,6 @@ from sklearn_pdfgen import CDFTransformer, IntegralRegressor, Intervals, Mixture
 from sklearn_pdfgen._activations import ACTIVATIONS
 
 SEEDS = range(int(os.environ.get("HOSTILE_SEEDS", 150)))
-# The refusals that hostile data may earn. Any other error, such as one from inside NumPy, fails.
-REFUSALS = (
-    "Rescale the",
-    "All rows are censored",
-    "y should be cumulative",
-    "A table needs two",
-    "zero mass",
-    "cannot describe the data",
-)
 
 
 def ordinary(r, n):
@@ -106,20 +98,39 @@ def assert_valid(model, x):
     assert sum(c.weight for c in d.components) + sum(d.point_masses.values()) == pytest.approx(1)
 
 
+@contextmanager
+def may_refuse(causes):
+    """Let an error pass only if its words are a key of `causes`, and the input really has that fault."""
+    try:
+        yield
+    except ValueError as error:
+        if not any(holds and words in str(error) for words, holds in causes.items()):
+            raise
+
+
 def use(r):
     n = int(r.choice([1, 2, 3, 5, 10, 40, 300]))
     x, weights, entry = hostile(r, n), wild_weights(r, n), r.integers(12)
     model, X = MixtureCDFRegressor(**settings(r, x)), x[:, None]
+    weighted = np.ones(n, dtype=bool) if weights is None else weights > 0
+    distinct = np.unique(x[weighted])
     if entry == 0:
-        model.fit(
-            X, sample_weight=weights, censored=r.choice([0, 0, 1, -1], n) * (x > x.min()) * (x < x.max())
-        )
+        censored = r.choice([0, 0, 1, -1], n) * (x > x.min()) * (x < x.max())
+        with may_refuse({"All rows are censored": censored[weighted].all()}):
+            assert_valid(model.fit(X, sample_weight=weights, censored=censored), x)
+        return
     elif entry == 1:
-        model.fit(X, np.sort(r.random(n))[x.argsort().argsort()].round(r.integers(2, 17)), weights)
+        y = np.sort(r.random(n))[x.argsort().argsort()].round(r.integers(2, 17))
+        flat = np.ptp(x) == 0 or np.ptp(y) == 0
+        with may_refuse({"y should be cumulative": flat, "A table needs two": len(distinct) < 2}):
+            assert_valid(model.fit(X, y, weights), x)
+        return
     elif entry == 2:
-        model.set_params(target="pdf", max_iter=20).fit(
-            X, r.random(n) ** 4 * 10.0 ** r.uniform(-50, 50), weights
-        )
+        y = r.random(n) ** 4 * 10.0 ** r.uniform(-50, 50)
+        crowded = (np.diff(distinct) < 8 * np.spacing(np.abs(distinct[1:]))).any()
+        with may_refuse({"A table needs two": len(distinct) < 2, "cannot describe the data": crowded}):
+            assert_valid(model.set_params(target="pdf", max_iter=20).fit(X, y, weights), x)
+        return
     elif entry == 3:
         model.fit(Intervals(x, x + np.abs(x) * r.random(n) * (x < x.max()), weights) + summarize(x))
     elif entry == 4:
@@ -151,11 +162,7 @@ def test_hostile_data(seed):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         warnings.simplefilter("ignore", ConvergenceWarning)
-        try:
-            use(np.random.default_rng(seed))
-        except ValueError as error:
-            if not any(words in str(error) for words in REFUSALS):
-                raise
+        use(np.random.default_rng(seed))
 
 
 @pytest.mark.parametrize(("seed", "activations"), list(enumerate([*ACTIVATIONS, *["auto"] * 20])))

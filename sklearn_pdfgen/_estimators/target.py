@@ -1,9 +1,9 @@
 """What `y` means."""
 
 import warnings
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import isotonic_regression
 from scipy.stats import rankdata
 from sklearn.utils import check_array, column_or_1d
@@ -17,7 +17,7 @@ _COMPARED_ROWS = 300
 _LARGEST_LABEL = 50  # Whole numbers beyond this may be percent or counts.
 
 
-def read_target(target: str, X: Array, y: Any) -> tuple[str, Array | None]:
+def read_target(target: str, X: Array, y: ArrayLike | None) -> tuple[str, Array | None]:
     """The meaning of the rows, and y if it is used."""
     if y is None:
         if target in ("cdf", "pdf"):
@@ -42,7 +42,7 @@ def read_target(target: str, X: Array, y: Any) -> tuple[str, Array | None]:
     return "cdf", values
 
 
-def read_labels(y: Any, length: int) -> Array | None:
+def read_labels(y: ArrayLike, length: int) -> Array | None:
     """y as numbers, or None for other labels. It is checked even where it is then ignored."""
     labels = column_or_1d(check_array(y, dtype=None, ensure_2d=False, ensure_all_finite=False), warn=True)
     if len(labels) != length:

@@ -1,9 +1,13 @@
 """`summarize`: many samples of one feature, read into `Intervals` of bounded size."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from functools import cache
+from typing import Any, cast
 
+import joblib
 import numpy as np
+from numpy.typing import ArrayLike
+from threadpoolctl import ThreadpoolController
 
 from .._typing import Array
 from .._validation.arrays import as_vector, censored_ends, read_vector, read_weights, refuse_non_numbers
@@ -16,7 +20,17 @@ _THREADS = 2  # Sorting frees the interpreter. Each thread holds a block, so mor
 _MERGED_AT_ONCE = 16  # Cheaper, and loses less, than merging one by one.
 
 
-def _summarize_block(x: Any, weights: Any = None, censored: Array | None = None) -> Intervals:
+_thread_pools = cache(ThreadpoolController)  # Finding the loaded libraries takes milliseconds.
+
+
+def _count_threads() -> int:
+    """As many threads as threadpoolctl's limits and joblib's nesting allow, up to `_THREADS`."""
+    with joblib.parallel_config(require="sharedmem"):
+        allowed = joblib.effective_n_jobs(_THREADS)
+    return int(min([allowed, *(pool["num_threads"] for pool in _thread_pools().info())]))
+
+
+def _summarize_block(x: Array, weights: Array | None = None, censored: Array | None = None) -> Intervals:
     x = as_vector(x, "X")
     if not len(x):
         return Intervals._of(Rows(x, x, x, x), True)
@@ -30,25 +44,24 @@ def _summarize_block(x: Any, weights: Any = None, censored: Array | None = None)
     return Intervals._of(compress(rows, whole), whole)
 
 
-def _summarize_blocks(x: Any, weights: Any = None, censored: Array | None = None) -> Intervals:
+def _summarize_blocks(x: Array, weights: Array | None = None, censored: Array | None = None) -> Intervals:
     """Read a few blocks at a time, so that extra memory does not grow with the rows."""
 
     def block(start: int) -> Intervals:
-        return _summarize_block(
-            *(c if c is None else c[start : start + BLOCK] for c in (x, weights, censored))
-        )
+        rows = slice(start, start + BLOCK)
+        return _summarize_block(x[rows], *(c if c is None else c[rows] for c in (weights, censored)))
 
     if len(x) <= BLOCK:
         return block(0)
     starts = range(0, len(x), BLOCK)
     parts: list[Intervals] = []
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with ThreadPoolExecutor(_count_threads()) as pool:
         for first in range(0, len(starts), _MERGED_AT_ONCE):
             parts = [combine([*parts, *pool.map(block, starts[first : first + _MERGED_AT_ONCE])])]
     return parts[0]
 
 
-def summarize(x: Any, sample_weight: Any = None) -> Intervals:
+def summarize(x: ArrayLike, sample_weight: ArrayLike | None = None) -> Intervals:
     """Reduce one feature to a small summary that can be merged, and fitted in place of the rows.
 
     The summary keeps the tails, the ties and the point masses. Extra memory does not grow with the rows.
@@ -63,16 +76,27 @@ def summarize(x: Any, sample_weight: Any = None) -> Intervals:
     Returns
     -------
     Intervals
+        At most about 8,000 rows. Summaries merge with ``+`` or ``sum``.
+
+    See Also
+    --------
+    MixtureCDFRegressor.partial_fit : Add a batch to a summary, and refit.
+
+    Examples
+    --------
+    >>> from sklearn_pdfgen import summarize
+    >>> summarize([1.5, 2.0, 2.0]) + summarize([2.0, 7.0])
+    <Intervals: 3 rows, total count 5>
     """
     refuse_non_numbers(x, "x")
     if hasattr(x, "__dask_graph__"):
         return _refuse_empty(_summarize_dask(x, sample_weight))
     if np.ndim(x) == 0:
         raise ValueError(f"x must be an array of values; got {x!r}.")
-    return summarize_columns(x, sample_weight, None)
+    return summarize_columns(cast(Array, x), sample_weight, None)
 
 
-def summarize_columns(x: Any, weights: Any, censored: Array | None) -> Intervals:
+def summarize_columns(x: Array, weights: ArrayLike | None, censored: Array | None) -> Intervals:
     """`summarize` for columns that are in memory or mapped."""
     if weights is not None and not isinstance(weights, np.memmap):
         weights = read_weights(weights, len(x))

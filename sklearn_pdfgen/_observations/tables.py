@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import isotonic_regression
 
+from .._numerics.merging import run_starts
 from .._typing import Array
 from .evidence import Bounds, Evidence, with_ends
 from .rows import Rows, merge, running
@@ -24,7 +25,7 @@ class Table:
     x: Array
     y: Array
     weights: Array
-    exact: bool  # It never falls.
+    exact: bool  # Whether y is a CDF as it stands: it never falls, and stays within [0, 1]
 
     @classmethod
     def of(cls, x: Array, y: Array, weights: Array, bounds: Bounds) -> "Table":
@@ -35,18 +36,14 @@ class Table:
                 f"The table runs from {x[0]:g} to {x[-1]:g}, outside bounds=({bounds[0]:g}, {bounds[1]:g}). "
                 "Widen the bounds, or drop those rows."
             )
-        starts = np.flatnonzero(np.append(True, x[1:] != x[:-1]))
+        starts = run_starts(x)
         if len(starts) < 2:
             raise ValueError(f"A table needs two or more weighted values of X; got n_samples={len(starts)}.")
         totals = np.add.reduceat(weights, starts)
         agree = np.maximum.reduceat(y, starts) == y[starts]
         y = np.where(agree, y[starts], np.add.reduceat(weights * y, starts) / totals)
-        return cls(
-            x[starts],
-            y,
-            totals,
-            bool(agree.all() and (np.diff(y) > -1e-15).all() and y[0] > -1e-9 and y[-1] < 1 + 1e-9),
-        )
+        exact = agree.all() and (np.diff(y) > -1e-15).all() and y[0] > -1e-9 and y[-1] < 1 + 1e-9
+        return cls(x[starts], y, totals, bool(exact))
 
     @property
     def rising(self) -> Array:
@@ -97,9 +94,8 @@ class Table:
         if len(self.x) <= limit:
             return self
         path = np.linspace(0, 1, len(self.x)) + (self.rising if self.exact else 0)
-        starts = np.unique(
-            np.searchsorted(path, np.linspace(path[0], path[-1], limit)).clip(max=len(path) - 1)
-        )
+        stops = np.linspace(path[0], path[-1], limit)
+        starts = np.unique(np.searchsorted(path, stops).clip(max=len(path) - 1))
         totals = np.add.reduceat(self.weights, starts)
         if self.exact:
             return Table(self.x[starts], self.y[starts], totals / np.diff(starts, append=len(path)), True)
@@ -127,20 +123,18 @@ def _levels(knots: Array, x: Array, cdf: Array) -> Array:
 
 def cdf_targets(table: Table, bounds: Bounds, increments: bool = False) -> Targets:
     """The CDF at each row; or its increments between rows, which weigh the tails as a sample would."""
-    slack, size = table.slack if table.exact else 0.0, len(table.x)
+    size = max(len(table.x), 100)
+    floor = max(table.slack / np.sqrt(3) if table.exact else 0.0, _EXACT)
     table = table.thinned()
     knots = with_ends(table.x, bounds)
     upper, rising = np.searchsorted(knots, table.x), table.rising
-    levels = np.where(
-        knots <= bounds[0], 0.0, np.where(knots >= bounds[1], 1.0, _levels(knots, table.x, rising))
-    )
-    floor = max(slack / np.sqrt(3), _EXACT)
+    levels = np.select([knots <= bounds[0], knots >= bounds[1]], [0.0, 1.0], _levels(knots, table.x, rising))
     if not increments:
-        evidence = Evidence(knots, np.zeros_like(upper), upper, table.y, levels, max(size, 100), bounds)
+        evidence = Evidence(knots, np.zeros_like(upper), upper, table.y, levels, size, bounds)
         return Targets(evidence, table.weights / table.weights.sum(), floor, len(upper))
     ends, steps = np.r_[0, upper, len(knots) - 1], np.diff(rising, prepend=0.0, append=1.0)
     weights = 1 / (steps + 0.3 / len(steps))
-    evidence = Evidence(knots, ends[:-1], ends[1:], steps, levels, max(size, 100), bounds)
+    evidence = Evidence(knots, ends[:-1], ends[1:], steps, levels, size, bounds)
     return Targets(evidence, weights / weights.sum(), floor * np.sqrt(2), len(upper))
 
 
