@@ -9,10 +9,10 @@ from sklearn_pdfgen import summarize
 from sklearn_pdfgen._activations import ACTIVATIONS
 from sklearn_pdfgen._losses import Likelihood, Objective, ShapeError, SquaredError, Task
 from sklearn_pdfgen._observations.samples import read_sample
+from sklearn_pdfgen._search.candidates import Candidate
 from sklearn_pdfgen._search.depth import _new_layer
 from sklearn_pdfgen._search.export import export
 from sklearn_pdfgen._search.moves import Moves
-from sklearn_pdfgen._search.race import Candidate
 from sklearn_pdfgen._search.request import Request, first_catalogue, further_catalogue
 from sklearn_pdfgen._solvers import gradient_descent, levenberg_marquardt
 

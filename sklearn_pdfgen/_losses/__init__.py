@@ -1,6 +1,7 @@
 """What is minimised: a loss on the cells of the evidence, plus a weak prior, for many networks at once."""
 
-from .losses import Likelihood, Loss, ShapeError, SquaredError
+from .losses import CellLoss, Likelihood, ShapeError, SquaredError
 from .objective import Objective, Task
+from .underflow import UnflooredObjective
 
-__all__ = ["Likelihood", "Loss", "Objective", "ShapeError", "SquaredError", "Task"]
+__all__ = ["CellLoss", "Likelihood", "Objective", "ShapeError", "SquaredError", "Task", "UnflooredObjective"]

@@ -45,7 +45,8 @@ class Catalogue:
         self.sign = np.array([-1.0 if a.reflected else 1.0 for a in self.activations])
         self.walls = np.array([a.walls for a in self.activations])
         count = len(self.kinds)
-        self.free, self.blank = np.zeros((count, SLOTS), dtype=bool), np.zeros((count, WIDTH))
+        self.free = np.zeros((count, SLOTS), dtype=bool)
+        self.blank = np.zeros((count, WIDTH))
         self.high = np.full((count, SLOTS), _LOG_LIMIT)
         self.high[self.walls == 0, LOC] = np.inf
         self.low = -self.high
@@ -69,16 +70,16 @@ class Catalogue:
 
     def axis(self, rows: Array, x: Array, learned: bool = True) -> Array:
         """t at each x for each row; or the part of t that does not come from learned walls."""
-        kinds, t = kinds_of(rows), self.distances(rows, x, 0)
+        kinds = kinds_of(rows)
+        t = self.distances(rows, x, 0)
         walls = self.walls[kinds]
         t[walls > 0] = 0
         for side in range(walls.max()):
             used = np.flatnonzero((walls > side) & (learned | ~self.free[kinds, WALL + side]))
             if len(used):
                 inside = self.distances(rows[used], x[used] if x.ndim == 2 else x, side)
-                t[used] += (1 - 2 * side) * np.log(
-                    np.maximum(inside + np.exp(rows[used, WALL + side, None]), 0)
-                )
+                margin = np.exp(rows[used, WALL + side, None])
+                t[used] += (1 - 2 * side) * np.log(np.maximum(inside + margin, 0))
         return t
 
     def place(self, kinds: Array, quantiles: Array, edges: Array, margins: Array) -> Array:
@@ -87,12 +88,12 @@ class Catalogue:
         Learned walls start outside the lower and upper `edges` by the `margins`. Where a fixed wall
         excludes the points, a row has NaN.
         """
-        rows, learned = self.blank[kinds], self.free[kinds, WALL:ANCHOR]
+        rows = self.blank[kinds]
+        learned = self.free[kinds, WALL:ANCHOR]
         mirrored = self.sign[kinds, None] < 0
         rows[:, ANCHOR:KIND][learned] = np.where(mirrored, edges[:, ::-1], edges)[learned]
-        rows[:, WALL:ANCHOR][learned] = np.log(
-            np.where(mirrored, margins[:, ::-1], margins)[learned] / self.spread
-        )
+        margins = np.where(mirrored, margins[:, ::-1], margins)
+        rows[:, WALL:ANCHOR][learned] = np.log(margins[learned] / self.spread)
         t = self.axis(rows, np.where(mirrored, quantiles[:, ::-1], quantiles)).T
         found = rows.T[LOC:WALL]
         found[1:] = np.exp(found[1:])
@@ -120,12 +121,12 @@ class Catalogue:
         outwards = sign * np.array([-1.0, 1.0])
         walls = row[ANCHOR:KIND] + outwards * self.spread * np.exp(row[WALL:ANCHOR])
         # Rounding must not put a learned wall on the value that anchors it.
-        walls = np.where(
-            self.free[int(row[KIND]), WALL:ANCHOR], np.nextafter(walls, outwards * np.inf), walls
-        )
+        learned = self.free[int(row[KIND]), WALL:ANCHOR]
+        walls = np.where(learned, np.nextafter(walls, outwards * np.inf), walls)
         loc = row[LOC]
         if activation.walls == 1:
-            walls[1], loc = sign * np.inf, loc + np.log(self.spread)
+            walls[1] = sign * np.inf
+            loc += np.log(self.spread)
         return Neuron(activation, float(loc), scale, tuple(shapes), *sorted((walls + 0.0).tolist()))
 
 

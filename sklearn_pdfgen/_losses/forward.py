@@ -21,16 +21,15 @@ from .catalogue import LOC, SCALE, SHAPE, SLOTS, WALL, WEIGHT, Catalogue, kinds_
 _LEAST_INSIDE = 1e-6  # With less of its mass inside the bounds, a neuron is mostly rounding error.
 
 
-class Neurons:
+class NeuronBatch:
     """Neurons in the order of their kinds, at given points; each is renormalised to any bounds."""
 
     def __init__(self, catalogue: Catalogue, rows: Array, evidence: Evidence, first: bool = True) -> None:
         kinds, x = kinds_of(rows), evidence.knots
         self.free, self.sign = catalogue.free[kinds], catalogue.sign[kinds, None]
         self.upper = evidence.upper_side
-        self.bounds = (
-            np.searchsorted(x, evidence.bounds) if first and np.isfinite(evidence.bounds).any() else None
-        )
+        bounded = first and np.isfinite(evidence.bounds).any()
+        self.bounds = np.searchsorted(x, evidence.bounds) if bounded else None
         self.t = catalogue.axis(rows, x, learned=False)
         self.walls = []
         for side in (0, 1):
@@ -51,7 +50,8 @@ class Neurons:
         """
         positive = np.exp(rows[:, :SLOTS].T)[:, :, None]
         t = self.t if inputs is None else self.sign * inputs
-        t, moves = t.copy() if self.walls else t, []
+        t = t.copy() if self.walls else t
+        moves = []
         for side, used, distances in self.walls:
             margin = positive[WALL + side, used]
             inside = np.maximum(distances + margin, 0)
@@ -65,14 +65,12 @@ class Neurons:
             if derive:
                 slopes[LOC, part] = activation.logpdf(z[part], *shapes)
                 if len(shapes):
-                    slopes[SHAPE : SHAPE + len(shapes), part] = activation.shape_gradient(
-                        z[part], tail[part], *shapes
-                    )
+                    by_shapes = activation.shape_gradient(z[part], tail[part], *shapes)
+                    slopes[SHAPE : SHAPE + len(shapes), part] = by_shapes
         above = z > 0
         # A reflected neuron is 1 - G, so its side and the sign of its tail both flip.
-        value = self.sign * np.where(above, -tail, tail) + np.subtract(
-            above ^ (self.sign < 0), self.upper, dtype=float
-        )
+        offset = np.subtract(above ^ (self.sign < 0), self.upper, dtype=float)
+        value = self.sign * np.where(above, -tail, tail) + offset
         if derive:
             density = -np.exp(slopes[LOC])
             np.divide(density, positive[SCALE], out=slopes[LOC])
@@ -90,13 +88,14 @@ class Neurons:
         return value, inside[:, 0], (slopes - slopes[..., edge] - value * growth) * within / inside
 
 
-class Layers:
+class LayerBatch:
     """The same layer of B networks, which may differ in their neurons. Parameters are padded to (B, size)."""
 
     def __init__(
         self, catalogue: Catalogue, layers: Sequence[Array], evidence: Evidence, first: bool
     ) -> None:
-        rows, self.lengths = np.concatenate(layers), np.array([len(layer) for layer in layers])
+        rows = np.concatenate(layers)
+        self.lengths = np.array([len(layer) for layer in layers])
         owner = np.repeat(np.arange(len(layers)), self.lengths)
         free = catalogue.free[kinds_of(rows)]
         free[self.lengths[owner] == 1, WEIGHT] = False
@@ -108,7 +107,7 @@ class Layers:
         self._restore = np.argsort(order)
         self.rows, self.owner, self.neuron = rows[order], owner[order], self._restore[neuron]
         self.kind = kinds_of(self.rows)[self.neuron]
-        self.neurons = Neurons(catalogue, self.rows, evidence, first)
+        self.neurons = NeuronBatch(catalogue, self.rows, evidence, first)
         self._members = (self.owner == np.arange(len(layers))[:, None]).astype(float)
 
     def pad(self, values: Array, fill: float = 0.0) -> Array:
@@ -124,8 +123,8 @@ class Layers:
 
     def unpack(self, theta: Array) -> list[Array]:
         """The rows of each network."""
-        rows, ends = self._rows(theta)[self._restore], np.cumsum(self.lengths).tolist()
-        return [rows[i:j] for i, j in zip([0, *ends], ends, strict=False)]
+        rows = self._rows(theta)[self._restore]
+        return [rows[i:j] for i, j in pairwise([0, *np.cumsum(self.lengths).tolist()])]
 
     def forward(self, theta: Array, inputs: Array | None = None) -> tuple[Array, Array, Array | None]:
         """V as (B, knot), dV/dtheta as (B, size, knot), and dV/dinputs where there are inputs."""

@@ -11,10 +11,10 @@ import numpy as np
 
 from .._typing import Array
 
-_TINY = 1e-40  # The least probability of a cell: one wild row costs a bounded amount.
+FLOOR = 1e-40  # Under a cell's probability, so that one wild row cannot derail a rough start.
 
 
-class Loss(Protocol):
+class CellLoss(Protocol):
     def value(self, p: Array) -> Array:
         """The loss of each network."""
 
@@ -48,10 +48,10 @@ class Likelihood:
         return self._total / np.where(self.counts > 0, self.counts, 1.0)
 
     def value(self, p: Array) -> Array:
-        return -(np.log(np.maximum(p, _TINY) * self._inverse_shares) @ self.counts)
+        return -(np.log(np.maximum(p, FLOOR) * self._inverse_shares) @ self.counts)
 
     def whiten(self, p: Array, jacobian: Array) -> tuple[Array, Array, Array]:
-        floored = np.maximum(p, _TINY)
+        floored = np.maximum(p, FLOOR)
         root = np.sqrt(self._total / floored) if self.partition else np.sqrt(self.counts) / floored
         return self.value(p), -self.counts / (floored * root), jacobian * root[:, None]
 
@@ -106,6 +106,6 @@ class ShapeError(SquaredError):
         return self.factor(p) * p - self.targets
 
     def whiten(self, p: Array, jacobian: Array) -> tuple[Array, Array, Array]:
-        # The factor absorbs the part of each derivative that lies along p (Kaufman's variable projection).
+        # The factor absorbs the part of each derivative that lies along p (variable projection; Kaufman, 1975).
         along = np.vecdot(jacobian, (self.weights * p)[:, None]) / (p**2 @ self.weights)[:, None]
         return super().whiten(p, self.factor(p)[:, None] * (jacobian - along[:, :, None] * p[:, None]))

@@ -8,11 +8,11 @@ import numpy as np
 from scipy import special
 
 from .._observations.evidence import Evidence
+from .._solvers import Local
 from .._typing import Array
 from .catalogue import LOC, SCALE, Catalogue
-from .forward import Layers
-from .local import Local
-from .losses import Loss
+from .forward import LayerBatch
+from .losses import CellLoss
 from .prior import Prior, parameter_table
 
 _MAX_STEP = 1.5  # In a logarithm; beyond it the local model says little.
@@ -22,7 +22,7 @@ _MAX_SHIFT = 3.0  # In a neuron's own scales.
 @dataclass(frozen=True)
 class Task:
     evidence: Evidence
-    loss: Loss
+    loss: CellLoss
     catalogues: tuple[Catalogue, ...]  # One for each layer
     strength: float = 1.0  # Of the prior
 
@@ -34,14 +34,16 @@ class Task:
 class Objective:
     """`networks` holds, for each network, the rows of each of its layers."""
 
-    def __init__(self, task: Task, networks: Sequence[Sequence[Array]], tight: Sequence[bool]) -> None:
-        self.task, self.layers, self.priors, self.parts = task, [], [], []
-        columns, size = [], 0
+    def __init__(self, task: Task, networks: Sequence[Sequence[Array]], tied: Sequence[bool]) -> None:
+        self.task = task
+        self.layers, self.priors, self.parts = [], [], []  # One of each for each depth
+        columns = []
+        size = 0
         for depth, rows in enumerate(zip(*networks, strict=True)):
             catalogue = task.catalogues[depth]
-            layers = Layers(catalogue, rows, task.evidence, first=depth == 0)
+            layers = LayerBatch(catalogue, rows, task.evidence, first=depth == 0)
             self.layers.append(layers)
-            self.priors.append(Prior(task.tables[depth], catalogue, layers, np.array(tight)))
+            self.priors.append(Prior(task.tables[depth], catalogue, layers, np.array(tied)))
             self.parts.append(slice(size, size + layers.size))
             size += layers.size
             at = layers.kind, layers.slot
@@ -63,9 +65,12 @@ class Objective:
             jacobian = np.concatenate([jacobian * chain[:, None], own], axis=1)
         return evidence.probabilities(value), evidence.increments(jacobian)
 
+    def _loss(self, theta: Array, p: Array, jacobian: Array) -> Local:
+        value, residuals, whitened = self.task.loss.whiten(p, jacobian)
+        return Local(value, np.vecdot(whitened, residuals[..., None, :]), whitened @ whitened.mT)
+
     def evaluate(self, theta: Array) -> Local:
-        value, residuals, whitened = self.task.loss.whiten(*self.probabilities(theta))
-        gradient, curvature = np.vecdot(whitened, residuals[..., None, :]), whitened @ whitened.mT
+        value, gradient, curvature = self._loss(theta, *self.probabilities(theta))
         strength = self.task.strength
         for prior, part in zip(self.priors, self.parts, strict=True):
             penalty, slope, bend = prior.expand(theta[:, part])
@@ -91,7 +96,7 @@ class Objective:
         return list(zip(*layers, strict=True))
 
     def occam(self, local: Local) -> Array:
-        """What Laplace's approximation adds to a minimum to make it minus the log of the evidence."""
+        """Minus the log of the Occam factor: log det(H / 2 pi) / 2, less the log of the prior's peak."""
         # Beside an exact fit the prior's curvature is lost in rounding, and could leave this singular.
         curvature = local.curvature * (1 + 1e-13 * np.eye(local.curvature.shape[1]))
         return np.linalg.slogdet(curvature)[1] / 2 - sum(prior.log_constant for prior in self.priors)

@@ -1,7 +1,7 @@
 """The prior on a layer's parameters: weak, heavy-tailed, and in units of the data's own spread.
 
 With u = A (theta - centre), each u_j follows a Student law. A is diagonal, except that the neurons on the
-plain x axis share their mean log-scale, so that each borrows from the others. A "tight" prior expects
+plain x axis share their mean log-scale, so that each borrows from the others. A "tied" prior expects
 nearly equal scales and weights. The prior is proper, so Laplace's approximation gives a network's evidence.
 
 The widths were chosen for the lowest Hellinger error over 54 densities; the error is flat around them.
@@ -12,51 +12,53 @@ from scipy import special
 
 from .._typing import Array
 from .catalogue import ANCHOR, LOC, SCALE, SHAPE, SLOTS, WALL, WEIGHT, Catalogue
-from .forward import Layers
+from .forward import LayerBatch
 
 _FREEDOM = 4.0
 _LOC_FREEDOM = 0.5  # Neurons may lie any distance away, as sentinels do: this tail is nearly log-uniform.
 _LOG_SCALE, _LOG_MARGIN = -0.5, -0.8  # Typical of a neuron's scale, and of a wall's distance from the data.
 _WIDTHS = {WEIGHT: 1.0, LOC: 1.0, SCALE: 1.0, SHAPE: 0.9, SHAPE + 1: 0.9, WALL: 1.2, WALL + 1: 1.2}
 _WALLED_WIDTHS = {LOC: 0.8, SCALE: 0.7}  # On a log or logit axis.
-_SCALE_SCATTER, _TIGHT_SCALES, _TIGHT_WEIGHTS = 0.6, 0.04, 0.08
+_SCALE_SCATTER, _TIED_SCALES, _TIED_WEIGHTS = 0.6, 0.04, 0.08
 
 
 def parameter_table(catalogue: Catalogue) -> Array:
     """For each slot of each kind: the centre, 1 / width, degrees of freedom, and log of the peak density."""
-    table, plain = np.empty((4, len(catalogue.kinds), SLOTS)), catalogue.walls == 0
+    table = np.empty((4, len(catalogue.kinds), SLOTS))
+    plain = catalogue.walls == 0
     centre, precision, freedom, peak = table
-    centre[:], freedom[:] = catalogue.blank[:, :SLOTS], _FREEDOM
-    centre[:, SCALE], centre[:, WALL:ANCHOR], freedom[plain, LOC] = _LOG_SCALE, _LOG_MARGIN, _LOC_FREEDOM
+    centre[:] = catalogue.blank[:, :SLOTS]
+    centre[:, SCALE] = _LOG_SCALE
+    centre[:, WALL:ANCHOR] = _LOG_MARGIN
+    freedom[:] = _FREEDOM
+    freedom[plain, LOC] = _LOC_FREEDOM
     precision[:] = [1 / width for width in _WIDTHS.values()]
     for slot, width in _WALLED_WIDTHS.items():
         precision[~plain, slot] = 1 / width
-    peak[:] = np.log(2 * np.pi / freedom) / 2 - special.betaln(
-        freedom / 2, 0.5
-    )  # With Laplace's root of 2 pi
+    # This includes the root of 2 pi from Laplace's approximation.
+    peak[:] = np.log(2 * np.pi / freedom) / 2 - special.betaln(freedom / 2, 0.5)
     return table
 
 
 class Prior:
-    def __init__(self, table: Array, catalogue: Catalogue, layers: Layers, tight: Array) -> None:
+    def __init__(self, table: Array, catalogue: Catalogue, layers: LayerBatch, tied: Array) -> None:
         centre, alone, freedom, peak = table[:, layers.kind, layers.slot]
-        shared, tight = (layers.slot == SCALE) & (catalogue.walls[layers.kind] == 0), tight[layers.network]
+        shared = (layers.slot == SCALE) & (catalogue.walls[layers.kind] == 0)
+        tied = tied[layers.network]
         members = np.maximum(np.bincount(layers.network, shared), 1)[layers.network]
         # Deviations from the mean log-scale have their own width, and the mean has that of one neuron.
-        own = np.where(shared, np.where(tight, 1 / _TIGHT_SCALES, 1 / _SCALE_SCATTER), alone)
-        own[tight & (layers.slot == WEIGHT)] = 1 / _TIGHT_WEIGHTS
+        own = np.where(shared, np.where(tied, 1 / _TIED_SCALES, 1 / _SCALE_SCATTER), alone)
+        own[tied & (layers.slot == WEIGHT)] = 1 / _TIED_WEIGHTS
         mean = alone / np.sqrt(members)
         log_det = np.log(own) + shared * np.log(mean / own) / members
         self.log_constant = np.bincount(layers.network, peak + log_det, len(layers.lengths))
         self._centre, self._freedom = layers.pad(centre), layers.pad(freedom, _FREEDOM)
         self._power = (self._freedom + 1) / 2
-        self._matrix = (
-            layers.pad(shared * (mean - own) / members)[:, :, None] * layers.pad(shared)[:, None, :]
-        )
+        coupling = layers.pad(shared * (mean - own) / members)
+        self._matrix = coupling[:, :, None] * layers.pad(shared)[:, None, :]
         # Padding gets a curvature of one, so that it adds nothing to the evidence.
-        self._matrix.reshape(len(self._matrix), -1)[:, :: layers.size + 1] += layers.pad(
-            own, np.sqrt(_FREEDOM / (_FREEDOM + 1))
-        )
+        diagonal = layers.pad(own, np.sqrt(_FREEDOM / (_FREEDOM + 1)))
+        self._matrix.reshape(len(self._matrix), -1)[:, :: layers.size + 1] += diagonal
 
     def expand(self, theta: Array) -> tuple[Array, Array, Array]:
         """Minus the log-density up to a constant, its gradient, and a curvature that bounds it above."""

@@ -13,7 +13,7 @@ from scipy import special
 
 from .._losses import Objective, Task
 from .._losses.catalogue import WEIGHT
-from .race import Candidate
+from .candidates import Candidate
 
 _MOST_RIVALS, _MOST_BEHIND = 8, 8.0  # The second is in nats.
 _MOST_NEURONS = 6  # And at most one more than twice the winner's

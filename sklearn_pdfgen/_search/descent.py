@@ -6,16 +6,16 @@ import numpy as np
 
 from .._losses import Objective, Task
 from .._losses.catalogue import KIND, LOC, SCALE, SHAPE, WEIGHT, Catalogue
-from .._losses.forward import Layers
+from .._losses.forward import LayerBatch
 from .._solvers import Local, gradient_descent
 from .._typing import Array
+from .candidates import Candidate
 from .moves import Moves
 from .placing import MATCHED
-from .race import Candidate
 from .request import Request
 
-_MOST_LEADERS = 4
-_LEAD = 6.0  # The log of how many times a leader's weight is that of the others
+_MOST_STARTS = 4
+_DOMINANCE = 6.0  # The log of how many times the dominant neuron's weight is that of the others
 
 
 class _MeanLoss(Objective):
@@ -26,7 +26,7 @@ class _MeanLoss(Objective):
         return local._replace(gradient=local.gradient * self.task.loss.mean(local.value)[1][:, None])
 
 
-def _units(catalogue: Catalogue, layers: Layers) -> Array:
+def _units(catalogue: Catalogue, layers: LayerBatch) -> Array:
     """One for each parameter, but for a position the neuron's own width on its axis."""
     widths = []
     for row in layers.rows:
@@ -36,11 +36,11 @@ def _units(catalogue: Catalogue, layers: Layers) -> Array:
     return layers.pad(np.where(layers.slot == LOC, np.array(widths)[layers.neuron], 1.0), 1.0)
 
 
-def led_by_each(moves: Moves, kinds: Array) -> list[Candidate]:
+def dominated_starts(moves: Moves, kinds: Array) -> list[Candidate]:
     """Starts in which one neuron does nearly all: descent is slow to take weight from a useless one."""
     rows = moves.placer.sliced(kinds, 1.0)
-    starts = np.tile(rows, (min(len(rows), _MOST_LEADERS), 1, 1))
-    starts[np.arange(len(starts)), np.arange(len(starts)), WEIGHT] += _LEAD
+    starts = np.tile(rows, (min(len(rows), _MOST_STARTS), 1, 1))
+    starts[np.arange(len(starts)), np.arange(len(starts)), WEIGHT] += _DOMINANCE
     return [Candidate((start,)) for start in starts]
 
 
@@ -49,13 +49,7 @@ def descend(task: Task, starts: list[Candidate], request: Request) -> tuple[Task
     task = replace(task, strength=0.0)
     objective = _MeanLoss(task, [c.layers for c in starts], [False] * len(starts))
     # Each neuron's position is measured in its own scale, so that one rate serves any units.
-    units = np.concatenate(
-        [
-            _units(catalogue, layers)
-            for catalogue, layers in zip(task.catalogues, objective.layers, strict=True)
-        ],
-        axis=1,
-    )
+    units = np.hstack(list(map(_units, task.catalogues, objective.layers)))
     rate = request.learning_rate * units**2
     solution = gradient_descent(objective, objective.start, request.max_iter, request.tol, rate)
     best = np.nanargmin(solution.local.value)

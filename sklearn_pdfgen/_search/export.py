@@ -7,23 +7,24 @@ from .._distribution import Layer, Network, Neuron, Stack, Truncated
 from .._losses import Task
 from .._losses.catalogue import ANCHOR, KIND, WALL, WEIGHT, Catalogue, kinds_of
 from .._typing import Array
-from .race import Candidate
+from .candidates import Candidate
 from .request import Request
 
-_SKIRT_ROWS = 0.6  # With the neuron's own mass beyond the outermost value, about one row's worth lies there.
+_ROWS_BEYOND = 0.6  # With the neuron's own mass beyond the outermost value, about one row's worth lies there.
 
 
 def export(task: Task, candidate: Candidate, request: Request, soften: bool) -> Network:
-    """`soften` gives learned walls a skirt, which suits samples."""
+    """`soften` gives learned walls a small tail, which suits samples."""
     bounds = task.evidence.bounds
     weights, neurons = _neurons(task.catalogues[0], candidate.rows)
     if soften and request.size is None:
-        skirts = _skirts(task, candidate.rows, weights, neurons)
-        weights = np.append(weights, [share for share, _ in skirts])
-        neurons += [skirt for _, skirt in skirts]
+        tails = _wall_tails(task, candidate.rows, weights, neurons)
+        weights = np.append(weights, [share for share, _ in tails])
+        neurons += [tail for _, tail in tails]
     # In training, weights are shares of the mass inside the bounds.
     inside = np.array([np.diff(neuron.tail(np.array(bounds)))[0] for neuron in neurons])
-    weights, idle = weights / inside, _idle(task.catalogues[0], candidate.rows, request)
+    weights = weights / inside
+    idle = _idle(task.catalogues[0], candidate.rows, request)
     network: Network = Layer(np.append(weights / weights.sum(), np.zeros(len(idle))), neurons + idle)
     if network.support[0] < bounds[0] or network.support[1] > bounds[1]:
         network = Truncated(network, *bounds)
@@ -48,34 +49,32 @@ def _idle(catalogue: Catalogue, rows: Array, request: Request) -> list[Neuron]:
     return [catalogue.neuron(row) for row in blanks]
 
 
-def _skirts(task: Task, rows: Array, weights: Array, neurons: list[Neuron]) -> list[tuple[float, Neuron]]:
+def _wall_tails(task: Task, rows: Array, weights: Array, neurons: list[Neuron]) -> list[tuple[float, Neuron]]:
     """A small neuron, with its weight, astride each learned wall that no other neuron covers.
 
     The next sample falls outside the range of n others with chance 1/(n + 1) on each side. A hard wall
     would score it as impossible.
     """
-    catalogue, size, (low, high) = task.catalogues[0], task.evidence.size, task.evidence.bounds
-    skirts: list[tuple[float, Neuron]] = []
+    size = task.evidence.size
+    low, high = task.evidence.bounds
+    tails: list[tuple[float, Neuron]] = []
     for row, weight, neuron in zip(rows, weights, neurons, strict=True):
-        for side in np.flatnonzero(catalogue.free[int(row[KIND]), WALL:ANCHOR]):
+        for side in np.flatnonzero(task.catalogues[0].free[int(row[KIND]), WALL:ANCHOR]):
             upper = bool(side) != neuron.activation.reflected
-            wall, anchor = neuron.high if upper else neuron.low, float(row[ANCHOR + side])
+            wall = neuron.high if upper else neuron.low
             # The room that the outermost half a row, and two rows, take.
-            near, far = np.abs(
-                neuron.quantile(min(2 / (size * weight), 0.3) * np.array([0.25, 1]), upper) - wall
-            )
+            levels = min(2 / (size * weight), 0.3) * np.array([0.25, 1])
+            near, far = np.abs(neuron.quantile(levels, upper) - wall)
             scale = float(max(far / 2, 4 * np.spacing(abs(wall))))
             # A density that fades towards its wall already has most of that row outside the data.
-            share = (
-                _SKIRT_ROWS
-                / size
-                * float(np.clip(np.nan_to_num(np.log(far / near), nan=2) / np.log(4), 0.3, 1)) ** 2
-            )
+            abruptness = np.clip(np.nan_to_num(np.log(far / near), nan=2) / np.log(4), 0.3, 1)
+            share = _ROWS_BEYOND / size * float(abruptness) ** 2
             beyond = wall + np.array([0, 3 * scale if upper else -3 * scale])
-            others = sum(
-                w * np.ptp(n.tail(beyond)) for w, n in [*zip(weights, neurons, strict=True), *skirts]
+            covered = sum(
+                w * np.ptp(n.tail(beyond)) for w, n in [*zip(weights, neurons, strict=True), *tails]
             )
-            if others < share / 8 and low < wall < high:
+            if covered < share / 8 and low < wall < high:
+                anchor = float(row[ANCHOR + side])
                 loc = anchor if abs(anchor - wall) < 3 * scale else wall
-                skirts.append((share, Neuron(ACTIVATIONS["logistic"], loc, scale)))
-    return skirts
+                tails.append((share, Neuron(ACTIVATIONS["logistic"], loc, scale)))
+    return tails

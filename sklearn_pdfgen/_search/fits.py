@@ -6,16 +6,14 @@ from typing import Any
 import numpy as np
 
 from .._distribution import Distribution, Network, WithMasses
-from .._losses import Likelihood, SquaredError
-from .._observations.evidence import UNBOUNDED, Bounds, Evidence
+from .._observations.evidence import UNBOUNDED, Bounds
 from .._observations.intervals import Intervals
 from .._observations.samples import read_sample
-from .._observations.tables import Table, Targets, cdf_targets
 from .._typing import Array
-from .blend import blend
-from .export import export
+from .continuous import fit_continuous
 from .request import Request
-from .training import Trained, retrain, train
+from .training import Trained
+from .training import squared as squared
 
 
 @dataclass(frozen=True)
@@ -39,10 +37,6 @@ class Fit:
     table_scale: float = 1.0  # The factor from the density to the values of a density table
 
 
-def squared(targets: Targets, loss: type[SquaredError] = SquaredError) -> tuple[Evidence, SquaredError]:
-    return targets.evidence, loss(targets.evidence.values, targets.weights, targets.floor, targets.rows)
-
-
 def report(trained: Trained, network: Network, size: float, width: float = 0.0) -> Fit:
     task, candidate = trained.task, trained.candidate
     centre, spread = task.evidence.frame
@@ -59,9 +53,8 @@ def report(trained: Trained, network: Network, size: float, width: float = 0.0) 
 
 @np.errstate(all="ignore")
 def fit_samples(summary: Intervals, settings: Settings) -> Fit:
-    request = settings.request
     sample = read_sample(
-        summary, settings.bounds, settings.resolution, settings.point_masses, request.textbook
+        summary, settings.bounds, settings.resolution, settings.point_masses, settings.request.is_one_neuron
     )
     masses, evidence = (sample.mass_values, sample.mass_shares, sample.width), sample.evidence
     if evidence is None:
@@ -78,23 +71,7 @@ def fit_samples(summary: Intervals, settings: Settings) -> Fit:
             sample.resolution,
             2 * len(masses[0]) - 1,
         )
-    if settings.loss == "squared_error" and len(evidence.knots) > 3:
-        # An empirical CDF's errors are far from independent, so the likelihood chooses the neurons.
-        trained = train(evidence, Likelihood(evidence.values, evidence.tiled), replace(request, solver="lm"))
-        # Each knot counts for the share of the rows around it, as each row would.
-        table = Table(
-            evidence.knots[1:-1],
-            evidence.levels[1:-1],
-            evidence.levels[2:] - evidence.levels[:-2] + 1e-9,
-            False,
-        )
-        targets, loss = squared(cdf_targets(table, settings.bounds))
-        trained = retrain(trained, replace(targets, size=evidence.size), loss, request)
-    else:
-        trained = train(evidence, Likelihood(evidence.values, evidence.tiled), request)
-    network = export(
-        trained.task, blend(trained.task, [trained.candidate, *trained.rivals]), request, soften=True
-    )
+    network, trained = fit_continuous(sample, settings.request, settings.loss)
     fit = report(trained, network, sample.size, sample.width)
     if len(sample.mass_values):
         network = WithMasses(network, *masses)

@@ -1,54 +1,55 @@
 """The search for a first layer: best-first, from one or two neurons outwards.
 
-Each round takes the best network that has not been expanded, and races its neighbours: a few steps for
-all, then more for those that can still win. The best network of plain neurons is expanded alongside,
-since a flexible family can hide two modes that only a mixture will resolve.
+Each round takes the best network that has not been expanded, and solves its neighbours by successive
+halving: a few steps for all, then more for those that can still win. The best network of plain neurons is
+expanded alongside, since a flexible family can hide two modes that only a mixture will resolve.
 """
 
 import math
 
 from .._losses import Task
+from .candidates import RANKING_TOL, Candidate, distinct, solve
 from .moves import Moves
-from .race import RANKING_TOL, Candidate, distinct, solve
 
 _MAX_ROUNDS = 30
-_EARLY_STEPS, _LATE_STEPS, _FINALISTS = 3, 5, 4
-# How many nats a network may be behind the best: to be solved further; to be expanded; and if it is plain.
-_MARGIN, _LOOK_AHEAD, _PLAIN_LEASH = 6.0, 3.0, 8.0
+_EARLY_STEPS, _LATE_STEPS = 3, 5
+_FINALISTS = 4
+_MARGIN = 6.0  # The nats by which a network may be behind the best, and be solved further;
+_LOOK_AHEAD = 3.0  # and be expanded, if it is larger than the best;
+_PLAIN_MARGIN = 8.0  # or if it is plain.
 
 
 def is_exact(task: Task, candidate: Candidate) -> bool:
     return task.loss.is_exact(candidate.loss)
 
 
-def _hope(candidate: Candidate) -> float:
+def _projected_score(candidate: Candidate) -> float:
     """The score that a solve may yet reach: one that is falling fast has more to give."""
     recent = candidate.curve[-3:]
     return candidate.score - min(recent[0] - recent[-1], 3 * (recent[-2:][0] - recent[-1]) + 1)
 
 
-def _race(moves: Moves, candidates: list[Candidate], best: float, breadth: int) -> list[Candidate]:
+def _halve(moves: Moves, candidates: list[Candidate], best: float, breadth: int) -> list[Candidate]:
     task, max_iter = moves.task, moves.request.max_iter
-    early = sorted(
-        distinct(solve(task, candidates, _EARLY_STEPS * breadth, RANKING_TOL, max_iter)), key=_hope
-    )
+    early = distinct(solve(task, candidates, _EARLY_STEPS * breadth, RANKING_TOL, max_iter))
+    early.sort(key=_projected_score)
     target = min([best, *(c.score for c in early)]) + _MARGIN * breadth
     plain = next((c for c in early if moves.is_plain(c)), None)
     leading = [c for rank, c in enumerate(early) if rank < _FINALISTS * breadth or c is plain]
-    going = [c for c in leading if _hope(c) < target and not c.converged]
+    going = [c for c in leading if _projected_score(c) < target and not c.converged]
     rest = [c for c in early if c not in going]
     return solve(task, going, _LATE_STEPS * breadth, RANKING_TOL, max_iter) + rest
 
 
 def grow(moves: Moves, breadth: int = 1) -> list[Candidate]:
     """All networks that were solved, the best first. `breadth` multiplies the effort."""
-    found = distinct(_race(moves, moves.openings(), math.inf, breadth))
+    found = distinct(_halve(moves, moves.starts(), math.inf, breadth))
     expanded: dict[tuple[int, ...], float] = {}
 
     def is_new(c: Candidate) -> bool:
         return c.score < expanded.get(c.kinds, math.inf) - 3
 
-    for _ in range(0 if moves.request.textbook else _MAX_ROUNDS):
+    for _ in range(_MAX_ROUNDS if moves.quota.sum() > 1 else 0):
         if not found or is_exact(moves.task, found[0]):
             break
         best = found[0]
@@ -61,11 +62,11 @@ def grow(moves: Moves, breadth: int = 1) -> list[Candidate]:
             if is_new(c) and c.score <= best.score + _LOOK_AHEAD * (len(c.rows) > len(best.rows))
         ][:1]
         plain = next((c for c in found if moves.is_plain(c) and len(c.rows) > 1), best)
-        if is_new(plain) and plain.score < best.score + _PLAIN_LEASH and plain not in parents:
+        if is_new(plain) and plain.score < best.score + _PLAIN_MARGIN and plain not in parents:
             parents.append(plain)
         if not parents:
             break
         expanded |= {parent.kinds: parent.score for parent in parents}
         neighbours = [c for p in parents for c in moves.around(p, breadth, p.score - best.score)]
-        found = distinct(found + _race(moves, neighbours, best.score, breadth))
+        found = distinct(found + _halve(moves, neighbours, best.score, breadth))
     return found

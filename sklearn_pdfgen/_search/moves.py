@@ -2,7 +2,8 @@
 
 Far more are conceivable than can be solved, so they are ranked first. For a change d in the cell
 probabilities, the loss is known exactly with all else held fixed, and its quadratic model says how much
-the existing parameters would win back by adapting.
+the existing parameters would win back by adapting. That is Rao's score test: with slope g and curvature h
+along d, of which the other parameters absorb a, the loss can fall by g^2 / (2 (h - a)).
 """
 
 from collections.abc import Iterable
@@ -15,8 +16,8 @@ from .._losses.catalogue import KIND, LOC, SCALE, WEIGHT, WIDTH, kinds_of
 from .._observations.evidence import quantiles_of
 from .._solvers.marquardt import damped_solve
 from .._typing import Array
+from .candidates import LEARNED_WALL, Candidate
 from .placing import MATCHED, Placer
-from .race import LEARNED_WALL, Candidate
 from .request import Request
 
 # The quantiles of a neuron that its two halves match: side by side, then one within the other.
@@ -26,25 +27,26 @@ _PARAMETER_COST = 1.5  # Nats; a rough Occam factor for ranking, before the true
 _MOST_AT_ONCE = 8
 # The gain, in nats, that a move must promise to be solved. Starts are rough, so these are lenient.
 _LEAST_ADDITION, _LEAST_SPLIT, _LEAST_SWAP, _LEAST_DROP = 3.5, 1.5, -6.0, -15.0
-_HANDICAP_SHARE, _BOLDNESS = 0.3, 20.0  # How those rise for a parent that is behind, and fall with breadth.
+_PER_DEFICIT = 0.3  # They rise by this share of the nats by which the parent is behind the best,
+_PER_BREADTH = 20.0  # and fall by this much for each step of breadth.
 
 
 class Moves:
     def __init__(self, task: Task, request: Request) -> None:
-        self.task, self.request, self.catalogue = task, request, task.catalogues[0]
+        self.task, self.request = task, request
+        self.catalogue = task.catalogues[0]
         self.group, self.quota = request.quota(self.catalogue)
+        kinds = self.catalogue.kinds
         rarities = np.array(
-            [
-                kind.activation.rarity + kind.rarity + LEARNED_WALL * kind.walls.count(None)
-                for kind in self.catalogue.kinds
-            ]
+            [k.activation.rarity + k.rarity + LEARNED_WALL * k.walls.count(None) for k in kinds]
         )
         self.cost = rarities + _PARAMETER_COST * self.catalogue.free.sum(axis=1)
         self.kinds = np.arange(len(self.cost))
         self.common = self.kinds[rarities == 0]
         # New neurons are of the plainest kind that can go anywhere; swaps then bring in the others.
         seeds = self.kinds if request.activations else self.common[self.catalogue.walls[self.common] == 0]
-        self.placer, self._seeds = Placer(task, seeds), set(seeds.tolist())
+        self.placer = Placer(task, seeds)
+        self._seeds = set(seeds.tolist())
 
     def is_plain(self, candidate: Candidate) -> bool:
         return self._seeds.issuperset(candidate.kinds)
@@ -65,7 +67,7 @@ class Moves:
 
         return list(islice(filter(allowed, options), count))
 
-    def openings(self) -> list[Candidate]:
+    def starts(self) -> list[Candidate]:
         """One neuron of each kind, and two of each common kind; also beside any far outliers."""
         quantiles = self.task.evidence.quantiles(np.vstack([MATCHED, _HALVES]))
         if not quantiles[0, 0] < quantiles[0, 1] < quantiles[0, 2]:
@@ -77,41 +79,38 @@ class Moves:
         options = [*rows[:, :1], *rows[paired, 1:3], *rows[sorted(self._seeds), 3:]]
         strays = self.placer.strays()
         if len(strays):
-            options += [
-                np.vstack([rows, strays])
-                for rows in (*rows[self.common, :1], *rows[sorted(self._seeds), 1:3])
-            ]
+            bulks = *rows[self.common, :1], *rows[sorted(self._seeds), 1:3]
+            options += [np.vstack([bulk, strays]) for bulk in bulks]
         return [Candidate((rows,)) for rows in self.first(len(options), options)]
 
-    def around(self, parent: Candidate, breadth: int = 1, handicap: float = 0.0) -> list[Candidate]:
+    def around(self, parent: Candidate, breadth: int = 1, deficit: float = 0.0) -> list[Candidate]:
         """The most promising neighbours; `breadth` multiplies their number.
 
-        Those that do not promise to make up the `handicap`, in nats, are left out.
+        Those that do not promise to make up the `deficit`, in nats, are left out.
         """
-        view, least = _View(self, parent), _HANDICAP_SHARE * handicap - _BOLDNESS * (breadth - 1)
+        near = _Neighbourhood(self, parent)
+        least = _PER_DEFICIT * deficit - _PER_BREADTH * (breadth - 1)
         options = [
-            *view.additions(2 * breadth, least + _LEAST_ADDITION),
-            *view.splits(2 * breadth, least + _LEAST_SPLIT),
-            *view.swaps(4 * breadth, least + _LEAST_SWAP),
-            *view.drops(least + _LEAST_DROP),
+            *near.additions(2 * breadth, least + _LEAST_ADDITION),
+            *near.splits(2 * breadth, least + _LEAST_SPLIT),
+            *near.swaps(4 * breadth, least + _LEAST_SWAP),
+            *near.drops(least + _LEAST_DROP),
         ]
         found = [Candidate((rows,)) for rows in options]
-        if len(parent.rows) > 1 and (parent.tight or np.ptp(parent.rows[:, SCALE]) < 1.2):
-            found.append(Candidate(parent.layers, not parent.tight))
+        if len(parent.rows) > 1 and (parent.tied or np.ptp(parent.rows[:, SCALE]) < 1.2):
+            found.append(Candidate(parent.layers, not parent.tied))
         return found
 
 
-class _View:
+class _Neighbourhood:
     """One network, seen as the starting point of moves. Each takes the least gain that it must promise."""
 
     def __init__(self, moves: Moves, parent: Candidate) -> None:
-        self.moves, self.placer, self.loss, self.evidence = (
-            moves,
-            moves.placer,
-            moves.task.loss,
-            moves.task.evidence,
-        )
-        self.rows, self.kinds, self.size = parent.rows.copy(), kinds_of(parent.rows), len(parent.rows)
+        self.moves, self.placer = moves, moves.placer
+        self.loss, self.evidence = moves.task.loss, moves.task.evidence
+        self.rows = parent.rows.copy()
+        self.kinds = kinds_of(parent.rows)
+        self.size = len(parent.rows)
         self.weights = np.exp(self.rows[:, WEIGHT]) / np.exp(self.rows[:, WEIGHT]).sum()
         self.rows[:, WEIGHT] = np.log(self.weights)
         values = self.placer.evaluate(self.rows)
@@ -132,11 +131,8 @@ class _View:
         """The loss's slope and curvature along each change, and the curvature that adapting removes."""
         whitened = self.loss.whiten(self.p[None], changes[None])[2][0]
         overlap = whitened @ self.whitened.T
-        return (
-            whitened @ self.residuals,
-            np.vecdot(whitened, whitened),
-            np.vecdot(overlap @ self.inverse, overlap),
-        )
+        absorbed = np.vecdot(overlap @ self.inverse, overlap)
+        return whitened @ self.residuals, np.vecdot(whitened, whitened), absorbed
 
     def _gains(self, changes: Array) -> Array:
         """How far the loss falls for each change, once the other parameters have adapted."""
@@ -152,12 +148,10 @@ class _View:
         share = np.clip(-slope / bend, one_row, 0.5)
         held = self.value - self.loss.value(self.p + share[:, None] * changes)
         adapted = np.clip(-slope / np.maximum(bend - absorbed, 0.02 * bend), one_row, 0.5)
-        gain = np.fmax(
-            held, np.minimum(-adapted * (slope + adapted * (bend - absorbed) / 2), 10 * np.maximum(held, 0))
-        )
-        gain[
-            ~np.isfinite(gain) | (self.moves.room(self.rows)[self.moves.group[kinds_of(rows)]] <= 0)
-        ] = -np.inf
+        predicted = -adapted * (slope + adapted * (bend - absorbed) / 2)
+        gain = np.fmax(held, np.minimum(predicted, 10 * np.maximum(held, 0)))
+        full = self.moves.room(self.rows)[self.moves.group[kinds_of(rows)]] <= 0
+        gain[full | ~np.isfinite(gain)] = -np.inf
         picked: list[Array] = []
         gains = []
         while len(gain) and len(picked) < _MOST_AT_ONCE and gain[best := np.argmax(gain)] > min(least, 2.0):
@@ -179,18 +173,17 @@ class _View:
         kinds = np.union1d(self.placer.seeds, self.kinds)
         pairs = self.placer.place(kinds, self.quantiles[:, 5:].reshape(-1, 3)).reshape(-1, 2, WIDTH)
         owner = np.tile(np.repeat(np.arange(self.size), 2), len(kinds))
-        natural = (pairs[:, :1, KIND] == self.placer.seeds).any(axis=1) | (
-            pairs[:, 0, KIND] == self.kinds[owner]
+        is_seed = (pairs[:, :1, KIND] == self.placer.seeds).any(axis=1)
+        usable = (is_seed | (pairs[:, 0, KIND] == self.kinds[owner])) & ~np.isnan(
+            pairs[:, :, LOC].sum(axis=1)
         )
-        usable = natural & ~np.isnan(pairs[:, :, LOC].sum(axis=1))
         pairs, owner = pairs[usable], owner[usable]
         pairs[:, :, WEIGHT] = np.log(self.weights[owner, None] / 2)
         cells = self.placer.cells(pairs.reshape(-1, WIDTH)).reshape(len(pairs), 2, len(self.p))
         # Both halves are free, so each is a direction of its own.
         changes = cells * self.weights[owner, None, None] - self.parts[owner, None]
-        slope, bend, absorbed = self._quadratic(
-            np.concatenate([changes[:, 0], changes[:, 1], changes.sum(axis=1)])
-        )
+        directions = np.concatenate([changes[:, 0], changes[:, 1], changes.sum(axis=1)])
+        slope, bend, absorbed = self._quadratic(directions)
         gain = (slope**2 / np.maximum(bend - absorbed, 0.01 * bend) / 2).reshape(3, -1).max(axis=0)
         options = (
             np.vstack([np.delete(self.rows, owner[i], axis=0), pairs[i]]) for i in _ranked(gain, least)
@@ -199,13 +192,12 @@ class _View:
 
     def _edges(self, cdfs: Array, quantiles: Array) -> Array:
         """For groups of neurons, the outermost knots of the cells that are mostly their own."""
-        mass, outwards = np.diff(cdfs, axis=1), np.array([-1, 1])
+        mass = np.diff(cdfs, axis=1)
         owned = mass > 0.5 * mass[: self.size].sum(axis=0) + 1e-9
         places = np.column_stack([owned.argmax(axis=1), owned.shape[1] - 2 - owned[:, ::-1].argmax(axis=1)])
-        reach = quantiles[:, 3:5] * outwards
-        edges = np.where(
-            owned.any(axis=1)[:, None], self.placer.x.take(places, mode="clip"), quantiles[:, 3:5]
-        )
+        ends = quantiles[:, 3:5]
+        reach = ends * [-1, 1]
+        edges = np.where(owned.any(axis=1)[:, None], self.placer.x.take(places, mode="clip"), ends)
         edges = edges.clip(min(self.evidence.extremes), max(self.evidence.extremes))
         return np.where(reach >= reach[: self.size].max(axis=0), self.evidence.extremes, edges)
 
@@ -214,7 +206,8 @@ class _View:
         moves, size = self.moves, self.size
         if size == 1:
             return []
-        alone, order = np.eye(size), np.argsort(self.quantiles[:, 1])
+        alone = np.eye(size)
+        order = np.argsort(self.quantiles[:, 1])
         groups = np.vstack([alone, alone[order[:-1]] + alone[order[1:]]])
         cdfs, weights = groups @ self.cdfs, groups @ self.weights
         quantiles = np.vstack([self.quantiles, self._quantiles(cdfs[size:])])
@@ -226,10 +219,11 @@ class _View:
         changes[:, :-1] = weights[:, None] * changes[:, :-1] - groups @ self.parts
         changes[:, -1] = changes[:, :size].sum(axis=1)
         gain = self._gains(changes.reshape(-1, len(self.p))).reshape(len(rows), -1)
-        own, present = moves.cost[self.kinds], moves.kinds[:, None] == self.kinds
+        own = moves.cost[self.kinds]
+        present = moves.kinds[:, None] == self.kinds
         gain[:, :-1] -= (moves.cost + 2.0 * ~present.any(axis=1))[:, None] - groups @ own
         gain[:, -1] -= (moves.cost - own.mean()) * (1 + size) / 2 + 1.0
-        gain[:, :size][present], gain[present.all(axis=1), -1] = np.nan, np.nan
+        gain[:, :size][present] = gain[present.all(axis=1), -1] = np.nan
         options = (
             np.vstack([self.rows[groups[group] == 0], rows[kind, group]])
             if group < len(groups)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._losses import Task
 from .._losses.catalogue import KIND, LOC, WEIGHT, WIDTH
-from .._losses.forward import Neurons
+from .._losses.forward import NeuronBatch
 from .._observations.cells import STRAY_GAP
 from .._typing import Array
 
@@ -38,24 +38,25 @@ class Placer:
 
         Learned walls go outside the `edges`, by default those of the data.
         """
-        x, edges = self.x, np.array([self.evidence.extremes]) if edges is None else edges
+        x = self.x
+        edges = np.array([self.evidence.extremes]) if edges is None else edges
         low, high = np.minimum(edges[:, 0], quantiles[:, 0]), np.maximum(edges[:, 1], quantiles[:, 2])
         # A wall starts nearly as far outside its edge as the next knot is inside: exactly could be on one.
         inner = x.take([np.searchsorted(x, low, "right"), np.searchsorted(x, high) - 1], mode="clip")
-        margins, width = np.abs(inner - [low, high]), quantiles[:, 2] - quantiles[:, 0]
+        margins = np.abs(inner - [low, high])
+        width = quantiles[:, 2] - quantiles[:, 0]
         margins = np.where(margins > 0, 0.87 * np.minimum(margins, width / 2), width / 10)
         table = np.tile(np.column_stack([quantiles, low, high, *margins]), (len(kinds), 1))
-        rows = self.catalogue.place(
-            np.repeat(kinds, len(quantiles)), table[:, :3], table[:, 3:5], table[:, 5:]
-        )
+        rows = self.catalogue.place(np.repeat(kinds, len(quantiles)), *np.hsplit(table, [3, 5]))
         return rows.reshape(len(kinds), -1, WIDTH)
 
     def evaluate(self, rows: Array) -> Array:
         """The two-sided CDF of each row's neuron at the knots."""
         order = np.argsort(rows[:, KIND], kind="stable")
-        values, rows = np.empty((len(rows), len(self.evidence.knots))), rows[order]
+        values = np.empty((len(rows), len(self.evidence.knots)))
+        rows = rows[order]
         if len(rows):
-            values[order] = Neurons(self.catalogue, rows, self.evidence).evaluate(rows, derive=False)[0]
+            values[order] = NeuronBatch(self.catalogue, rows, self.evidence).evaluate(rows, derive=False)[0]
         return values
 
     def cells(self, rows: Array) -> Array:
@@ -76,15 +77,14 @@ class Placer:
         return Windows(rows[usable], self.cells(rows[usable]), np.tile(ranges, (len(self.seeds), 1))[usable])
 
     def strays(self) -> Array:
-        """A neuron for each small, tight group of data that lies far from all the rest."""
-        x, levels, found = self.x, self.evidence.levels[1:-1], [np.empty((0, WIDTH))]
+        """A neuron for each small, compact group of data that lies far from all the rest."""
+        x, levels = self.x, self.evidence.levels[1:-1]
+        found = [np.empty((0, WIDTH))]
         far = np.flatnonzero(np.diff(x) > STRAY_GAP * self.catalogue.spread)
         for first, last in zip(np.append(0, far + 1), np.append(far, len(x) - 1), strict=True):
             share = levels[last] - levels[first]
-            if (
-                0 < share < _STRAY_SHARE
-                and x[last] - x[first] < np.abs(x[first] - self.catalogue.centre) / 10
-            ):
+            compact = x[last] - x[first] < np.abs(x[first] - self.catalogue.centre) / 10
+            if compact and 0 < share < _STRAY_SHARE:
                 row = self.place(self.seeds[:1], x[first] + (x[last] - x[first]) * MATCHED[None])[0]
                 row[:, WEIGHT] = np.log(share)
                 found.append(row)
@@ -111,6 +111,6 @@ class Placer:
         """Starts with the given neurons in several orders, and with all of them over most of the data."""
         orders = dict.fromkeys(islice(permutations(kinds.tolist()), _MAX_ORDERS if len(kinds) <= 6 else 1))
         starts = [self.sliced(np.array(order)) for order in orders]
-        starts += [self.sliced(kinds, overlap) for overlap in (0.5, 0.9)[: 2 * (len(kinds) > 1)]]
-        starts += [self.sliced(kinds[::-1], 0.6)] * (len(kinds) > 1)
+        if len(kinds) > 1:
+            starts += [self.sliced(kinds, 0.5), self.sliced(kinds, 0.9), self.sliced(kinds[::-1], 0.6)]
         return [rows for rows in starts if len(rows)]

@@ -37,7 +37,8 @@ class Request:
         return list(islice(cycle(self.activations), self.size))
 
     @property
-    def textbook(self) -> bool:
+    def is_one_neuron(self) -> bool:
+        """Whether this asks for the usual maximum-likelihood fit of a given family."""
         return self.size == 1 and self.activations is not None and self.depth == 1
 
     def quota(self, catalogue: Catalogue) -> tuple[Array, Array]:
@@ -45,16 +46,15 @@ class Request:
         if self.neurons is None:
             return np.zeros(len(catalogue.kinds), dtype=int), np.array([self.size or self.most])
         counts = Counter(map(id, self.neurons))
-        return np.array([list(counts).index(id(a)) for a in catalogue.activations]), np.array(
-            [*counts.values()]
-        )
+        groups = [list(counts).index(id(activation)) for activation in catalogue.activations]
+        return np.array(groups), np.array([*counts.values()])
 
 
 def first_catalogue(request: Request, evidence: Evidence) -> Catalogue:
     if request.activations is None:
         kinds = [kind for activation in ACTIVATIONS.values() for kind in _free_kinds(activation, evidence)]
     else:
-        named = list({id(a): a for a in request.neurons or request.activations}.values())
+        named = {id(a): a for a in request.neurons or request.activations}.values()
         covered = any(a.walls == 0 for a in named)
         kinds = [kind for activation in named for kind in _named_kinds(activation, evidence, covered)]
     return Catalogue(kinds, *evidence.frame)

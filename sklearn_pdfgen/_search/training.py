@@ -1,4 +1,4 @@
-"""From a request to one trained network: the search, any neurons and layers still owed, the last solve."""
+"""From a request to one trained network: the search, any further neurons and layers, the last solve."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,25 +7,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._losses import Likelihood, Loss, Task
+from .._losses import CellLoss, SquaredError, Task, UnflooredObjective
 from .._losses.catalogue import LOC, WALL, kinds_of
 from .._observations.evidence import Evidence
+from .._observations.tables import Targets
 from .._typing import Array
+from .candidates import RANKING_TOL, Candidate, solve
 from .depth import deepen
-from .descent import descend, led_by_each
+from .descent import descend, dominated_starts
 from .growth import grow, is_exact
 from .moves import Moves
-from .race import RANKING_TOL, Candidate, solve
 from .request import MAX_AUTO_NEURONS, Request, first_catalogue, further_catalogue
-from .textbook import with_outliers
 
-_TEXTBOOK_STRENGTH = 1e-4  # One given neuron is fitted by the loss alone; this only breaks ties.
-_EXACT_STRENGTH = 0.05  # A full prior can hold a fit to a few rows short of the exact one.
-_LARGEST_PART, _MOST_PARTS, _RANDOM_STARTS = (
-    4,
-    20,
-    24,
-)  # The last is for each pair of neurons, on a table of 40 rows.
+_WEAKEST_PRIOR = 1e-4  # One given neuron is fitted by the loss alone; this strength only breaks ties.
+_EXACT_PRIOR = 0.05  # A full prior can hold a fit to a few rows short of the exact one.
+_LARGEST_PART = 4  # Neurons in the subsets of a given network that are tried on an exact table
+_MOST_PARTS = 20
+_RANDOM_STARTS = 24  # For each pair of neurons, on a table of 40 rows
 
 
 class Trained(NamedTuple):
@@ -40,15 +38,21 @@ class Trained(NamedTuple):
         return sum(catalogue.count_parameters(rows) for catalogue, rows in layers)
 
 
-def train(evidence: Evidence, loss: Loss, request: Request, breadth: int = 1, exact: bool = False) -> Trained:
+def squared(targets: Targets, loss: type[SquaredError] = SquaredError) -> tuple[Evidence, SquaredError]:
+    return targets.evidence, loss(targets.evidence.values, targets.weights, targets.floor, targets.rows)
+
+
+def train(
+    evidence: Evidence, loss: CellLoss, request: Request, breadth: int = 1, exact: bool = False
+) -> Trained:
     """Call with NumPy's warnings off. `breadth` widens the search; `exact` says that there is no noise."""
     catalogues = first_catalogue(request, evidence), *[further_catalogue(request)] * (request.depth - 1)
-    task = Task(evidence, loss, catalogues, _TEXTBOOK_STRENGTH if request.textbook else 1.0)
+    task = Task(evidence, loss, catalogues, _WEAKEST_PRIOR if request.is_one_neuron else 1.0)
     moves = Moves(task, request)
     if request.solver == "gd" and request.neurons and request.depth == 1:
-        starts = _spread_out(moves, _owed(moves))
+        starts = _spread_out(moves, _requested_kinds(moves))
         if starts:
-            return _descend(task, starts + led_by_each(moves, _owed(moves)), request)
+            return Trained(*descend(task, starts + dominated_starts(moves, _requested_kinds(moves)), request))
     if exact and request.neurons and request.depth == 1 and (part := _exact_part(moves)):
         return part
     found = grow(moves, breadth) if (request.size or 0) <= MAX_AUTO_NEURONS else []
@@ -59,35 +63,33 @@ def train(evidence: Evidence, loss: Loss, request: Request, breadth: int = 1, ex
     best = deepen(moves, found[0]) if request.depth > 1 else found[0]
     if request.solver == "gd":
         starts = _spread_out(moves, kinds_of(best.rows)) if request.depth == 1 else []
-        return _descend(task, starts or [best], request)
+        return Trained(*descend(task, starts or [best], request))
     trained = finish(task, best, request)
-    if request.textbook and isinstance(loss, Likelihood):
-        return trained._replace(candidate=with_outliers(task, trained.candidate))
     return trained._replace(rivals=found[1:]) if request.size is None and request.depth == 1 else trained
 
 
 def finish(task: Task, candidate: Candidate, request: Request) -> Trained:
-    """Carry a candidate's solve on to the user's tolerance."""
-    tol = request.tol * (_TEXTBOOK_STRENGTH if request.textbook else 1.0)
-    (candidate, *_) = [*solve(task, [candidate], request.max_iter, tol, request.max_iter), candidate]
+    """Carry a candidate's solve on to the user's tolerance, with no floor under the likelihood."""
+    tol = request.tol * (_WEAKEST_PRIOR if request.is_one_neuron else 1.0)
+    solved = solve(task, [candidate], request.max_iter, tol, request.max_iter, UnflooredObjective)
+    candidate = solved[0] if solved else candidate
     return Trained(task, candidate, task.loss.mean(np.array(candidate.curve))[0])
 
 
-def retrain(trained: Trained, evidence: Evidence, loss: Loss, request: Request) -> Trained:
+def retrain(trained: Trained, evidence: Evidence, loss: CellLoss, request: Request) -> Trained:
     """The same network, solved for another loss."""
-    task, start = replace(trained.task, evidence=evidence, loss=loss), replace(trained.candidate, curve=())
-    return _descend(task, [start], request) if request.solver == "gd" else finish(task, start, request)
-
-
-def _descend(task: Task, starts: list[Candidate], request: Request) -> Trained:
-    return Trained(*descend(task, starts, request))
+    task = replace(trained.task, evidence=evidence, loss=loss)
+    start = replace(trained.candidate, curve=())
+    return (
+        Trained(*descend(task, [start], request)) if request.solver == "gd" else finish(task, start, request)
+    )
 
 
 def _spread_out(moves: Moves, kinds: Array) -> list[Candidate]:
     return [Candidate((rows,)) for rows in moves.placer.spread_out(kinds)]
 
 
-def _owed(moves: Moves) -> Array:
+def _requested_kinds(moves: Moves) -> Array:
     """The kind of each neuron, for a request that gives their number."""
     cheapest = [
         np.argmin(np.where(moves.group == group, moves.cost, np.inf)) for group in range(len(moves.quota))
@@ -102,18 +104,20 @@ def _exact_part(moves: Moves) -> Trained | None:
 
     A larger one would creep towards it for thousands of steps, and differ from it between the rows.
     """
-    task, kinds = replace(moves.task, strength=_EXACT_STRENGTH), _owed(moves).tolist()
+    task = replace(moves.task, strength=_EXACT_PRIOR)
+    kinds = _requested_kinds(moves).tolist()
     rng = np.random.default_rng(0)
     for size in range(1, min(len(kinds), _LARGEST_PART) + 1):
         parts = list(islice(dict.fromkeys(combinations(kinds[: 4 * _LARGEST_PART], size)), _MOST_PARTS))
         solved = [start for part in parts for start in _spread_out(moves, np.array(part))]
-        # Equal slices miss a small neuron beside a large one, so unequal and shaken ones are tried too.
+        # Equal slices miss a small neuron beside a large one, so unequal and perturbed ones are tried too.
         repeats = _RANDOM_STARTS * 40 // max(len(moves.placer.x), 15) // (size - 1) if size > 1 else 0
         for part in parts * repeats:
             rows = moves.placer.sliced(rng.permutation(part), rng.random() ** 2, rng.dirichlet([2] * size))
             free = moves.catalogue.free[kinds_of(rows), LOC:WALL]
             rows[:, LOC:WALL] += rng.normal(0, 2 * rng.random() ** 2, free.shape) * free
-            solved += [Candidate((rows,))] * bool(len(rows))
+            if len(rows):
+                solved.append(Candidate((rows,)))
         for keep, steps in ((None, 30), (40, 30), (12, 100)):
             solved = solve(task, solved[:keep], steps, RANKING_TOL / 10, moves.request.max_iter)
             if exact := [c for c in solved if is_exact(task, c)]:
@@ -133,6 +137,6 @@ def _complete(moves: Moves, found: list[Candidate], breadth: int) -> list[Candid
         grown = solve(task, larger, 10 * breadth, RANKING_TOL, max_iter)
         if grown and is_exact(task, grown[0]):
             return grown
-    fresh = solve(task, _spread_out(moves, _owed(moves)), 20 * breadth, RANKING_TOL, max_iter)
+    fresh = solve(task, _spread_out(moves, _requested_kinds(moves)), 20 * breadth, RANKING_TOL, max_iter)
     # Neurons that can reach no data are missing from all; of the rest, an exact fit outranks any evidence.
     return sorted(full + grown + fresh, key=lambda c: (-len(c.rows), not is_exact(task, c), c.score))

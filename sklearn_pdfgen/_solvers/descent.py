@@ -1,4 +1,4 @@
-"""Gradient descent, as in the paper.
+"""Gradient descent, theta <- theta - rate * gradient, as in Chen, Song, Hwang and Wu (2019).
 
 A step that raises the objective is refused and the rate halved; it creeps back afterwards. So no learning
 rate diverges, and one default serves smooth and sharp targets alike.

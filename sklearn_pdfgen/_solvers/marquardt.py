@@ -1,8 +1,8 @@
 """Levenberg-Marquardt: damped Gauss-Newton steps, or Fisher scoring for a likelihood.
 
 With gradient g and curvature H, a step s solves (H + damping * diag(H)) s = -g, which does not depend on
-the units of the parameters. The damping falls after a step that lowers the objective, and rises after
-one that does not.
+the units of the parameters (Marquardt, 1963). The damping falls after a step that lowers the objective,
+and rises after one that does not. A solve ends once the predicted decrease, -g's / 2, is under `tol`.
 """
 
 import numpy as np
@@ -11,8 +11,10 @@ from .._typing import Array
 from .problem import Local, Problem, Solution
 
 _MIN_DAMPING, _MAX_DAMPING = 1e-13, 1e9  # Past these, a step is lost in rounding.
-# At a kink the promise never falls, so a solve also ends once so many steps gain under so many tol.
-_PATIENCE, _IDLE = 25, 10
+# At a kink the model keeps predicting a decrease that no step achieves. So a solve also ends once the last
+# _PATIENCE steps together have gained less than _STALL times the tolerance.
+_PATIENCE = 25
+_STALL = 10
 
 
 def damped_solve(curvature: Array, damping: Array, right: Array) -> Array:
@@ -27,7 +29,7 @@ def damped_solve(curvature: Array, damping: Array, right: Array) -> Array:
 def levenberg_marquardt(
     problem: Problem, theta: Array, max_iter: int, tol: float, damping: Array | float = 0.05
 ) -> Solution:
-    """Minimise each problem until a step promises less than `tol`. Call with NumPy's warnings off."""
+    """Minimise each problem from its row of theta. Call with NumPy's warnings off."""
     value, gradient, curvature = problem.evaluate(theta)
     value = np.where(np.isfinite(value), value, np.inf)
     count = len(theta)
@@ -36,10 +38,10 @@ def levenberg_marquardt(
     converged = np.zeros(count, dtype=bool)
     for _ in range(max_iter):
         step = damped_solve(curvature, dampings, -gradient[:, :, None])[:, :, 0]
-        # Damping hides what the flat directions have to give, so the promise counts only once it is low.
+        # Damping hides what the flat directions have to give, so the prediction counts only once it is low.
         converged = np.vecdot(step, gradient) * (1 + 100 * dampings) > -2 * tol
         if len(curve) > _PATIENCE:
-            converged |= ~(curve[-_PATIENCE] - value >= _IDLE * tol)
+            converged |= ~(curve[-_PATIENCE] - value >= _STALL * tol)
         if curve and converged.all():
             break
         step = problem.limit(theta, step)
@@ -49,11 +51,11 @@ def levenberg_marquardt(
             theta, (value, gradient, curvature) = theta + step, trial
         else:
             rows = better[:, None]
-            theta, gradient = np.where(rows, theta + step, theta), np.where(rows, trial.gradient, gradient)
+            theta = np.where(rows, theta + step, theta)
+            gradient = np.where(rows, trial.gradient, gradient)
             value = np.where(better, trial.value, value)
             curvature = np.where(rows[:, None], trial.curvature, curvature)
         dampings = np.minimum(np.maximum(dampings * np.where(better, 0.2, 10.0), _MIN_DAMPING), _MAX_DAMPING)
         curve.append(value)
-    return Solution(
-        theta, Local(value, gradient, curvature), converged, np.reshape(curve, (-1, count)), dampings
-    )
+    local = Local(value, gradient, curvature)
+    return Solution(theta, local, converged, np.reshape(curve, (-1, count)), dampings)

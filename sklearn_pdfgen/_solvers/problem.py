@@ -2,8 +2,15 @@
 
 from typing import NamedTuple, Protocol
 
-from .._losses.local import Local
 from .._typing import Array
+
+
+class Local(NamedTuple):
+    """The quadratic model of an objective near a point."""
+
+    value: Array  # (B,)
+    gradient: Array  # (B, P)
+    curvature: Array  # (B, P, P): a positive semi-definite stand-in for the Hessian
 
 
 class Problem(Protocol):

@@ -1,4 +1,9 @@
-"""Solving candidate networks side by side, and ranking them by their evidence."""
+"""Solving candidate networks side by side, and ranking them by their posterior probability.
+
+Laplace's approximation (Kass and Raftery, 1995) gives minus its log, up to a constant, as
+
+    score = loss + prior penalty + log Occam factor + minus the log prior of the structure.
+"""
 
 import math
 from collections.abc import Sequence
@@ -15,16 +20,19 @@ from .._typing import Array
 RANKING_TOL = 0.1  # Nats; finer differences do not change a ranking.
 
 # The prior on structure, in nats. A search picks the best of many odd networks, so each oddity has a price.
-LEARNED_WALL, _WALL_IN_MIXTURE = 2.5, 1.2
-_NOT_NORMAL, _SECOND_FAMILY = 1.0, 1.0  # In a mixture
-_NEURON, _TIGHT = 0.3, 0.8
+LEARNED_WALL = 2.5
+_WALL_IN_MIXTURE = 1.2
+_NOT_NORMAL = 1.0  # For each such family in a mixture
+_SECOND_FAMILY = 1.0
+_NEURON = 0.3
+_TIED = 0.8
 _OCCAM = 0.8  # The aim is to predict, which rewards a little more detail than finding the true model does.
 
 
 @dataclass(eq=False)
 class Candidate:
     layers: tuple[Array, ...]
-    tight: bool = False  # Whether the prior expects alike weights and scales
+    tied: bool = False  # Whether the prior expects alike weights and scales
     score: float = np.inf  # Minus the log of the posterior probability
     curve: tuple[float, ...] = ()  # The objective after each iteration
     converged: bool = False
@@ -43,7 +51,7 @@ class Candidate:
 def rarity(task: Task, candidate: Candidate) -> float:
     """Minus the log of the prior probability of a network's structure."""
     kinds = [task.catalogues[0].kinds[index] for index in candidate.kinds]
-    total = _TIGHT * candidate.tight + _NEURON * sum(map(len, candidate.layers))
+    total = _TIED * candidate.tied + _NEURON * sum(map(len, candidate.layers))
     mixed = len(kinds) > 1
     for place, kind in enumerate(kinds):
         total += kind.walls.count(None) * (LEARNED_WALL + _WALL_IN_MIXTURE * mixed)
@@ -55,7 +63,12 @@ def rarity(task: Task, candidate: Candidate) -> float:
 
 
 def solve(
-    task: Task, candidates: Sequence[Candidate], steps: int, tol: float, max_iter: int
+    task: Task,
+    candidates: Sequence[Candidate],
+    steps: int,
+    tol: float,
+    max_iter: int,
+    problem: type[Objective] = Objective,
 ) -> list[Candidate]:
     """The candidates after some more steps, the best first. Those that fail are left out.
 
@@ -64,34 +77,25 @@ def solve(
     steps = min([steps, *(max_iter - len(c.curve) for c in candidates)])
     if not candidates or not steps:
         return list(candidates)
-    objective = Objective(task, [c.layers for c in candidates], [c.tight for c in candidates])
-    solution = levenberg_marquardt(
-        objective, objective.start, steps, tol, np.array([c.damping for c in candidates])
-    )
-    scores = (solution.local.value + _OCCAM * objective.occam(solution.local)).tolist()
-    losses = (solution.local.value - objective.penalty(solution.theta)).tolist()
-    results = zip(
-        candidates,
-        objective.unpack(solution.theta),
-        scores,
-        solution.curve.T.tolist(),
-        solution.converged,
-        losses,
-        np.minimum(solution.damping, 1.0).tolist(),
-        strict=True,
-    )
+    objective = problem(task, [c.layers for c in candidates], [c.tied for c in candidates])
+    damping = np.array([c.damping for c in candidates])
+    solution = levenberg_marquardt(objective, objective.start, steps, tol, damping)
+    scores = solution.local.value + _OCCAM * objective.occam(solution.local)
+    losses = solution.local.value - objective.penalty(solution.theta)
+    networks = objective.unpack(solution.theta)
+    dampings = np.minimum(solution.damping, 1.0)
     solved = [
         Candidate(
-            layers,
-            old.tight,
-            score + rarity(task, old),
-            old.curve + tuple(curve),
-            bool(converged),
-            loss,
-            damping,
+            networks[i],
+            old.tied,
+            score=float(scores[i]) + rarity(task, old),
+            curve=old.curve + tuple(solution.curve[:, i].tolist()),
+            converged=bool(solution.converged[i]),
+            loss=float(losses[i]),
+            damping=float(dampings[i]),
         )
-        for old, layers, score, curve, converged, loss, damping in results
-        if math.isfinite(score)
+        for i, old in enumerate(candidates)
+        if math.isfinite(scores[i])
     ]
     return sorted(solved, key=lambda candidate: candidate.score)
 
@@ -101,7 +105,7 @@ def distinct(candidates: Sequence[Candidate]) -> list[Candidate]:
     kept: list[Candidate] = []
     seen: dict[tuple[object, ...], float] = {}
     for candidate in sorted(candidates, key=lambda candidate: candidate.score):
-        key = candidate.kinds, candidate.tight
+        key = candidate.kinds, candidate.tied
         if candidate.score > seen.get(key, -np.inf) + 2:
             kept.append(candidate)
             seen[key] = candidate.score

@@ -1,0 +1,31 @@
+"""The network for the continuous part of a sample: all but its point masses."""
+
+from dataclasses import replace
+
+from .._distribution import Network
+from .._losses import Likelihood
+from .._observations.samples import Sample
+from .._observations.tables import Table, cdf_targets
+from .blend import blend
+from .export import export
+from .request import Request
+from .training import Trained, retrain, squared, train
+
+
+def fit_continuous(sample: Sample, request: Request, loss: str) -> tuple[Network, Trained]:
+    """The network in the user's units, and its state in training. Call with NumPy's warnings off."""
+    evidence = sample.evidence
+    assert evidence is not None
+    likelihood = Likelihood(evidence.values, evidence.tiled)
+    if loss == "squared_error" and len(evidence.knots) > 3:
+        # An empirical CDF's errors are far from independent, so the likelihood chooses the neurons.
+        trained = train(evidence, likelihood, replace(request, solver="lm"))
+        # Each knot counts for the share of the rows around it, as each row would.
+        weights = evidence.levels[2:] - evidence.levels[:-2] + 1e-9
+        table = Table(evidence.knots[1:-1], evidence.levels[1:-1], weights, False)
+        targets, error = squared(cdf_targets(table, evidence.bounds))
+        trained = retrain(trained, replace(targets, size=evidence.size), error, request)
+    else:
+        trained = train(evidence, likelihood, request)
+    blended = blend(trained.task, [trained.candidate, *trained.rivals])
+    return export(trained.task, blended, request, soften=True), trained
