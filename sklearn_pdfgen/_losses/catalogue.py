@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._activations import Activation, Shape
+from .._activations import Activation, Shape, law_of
 from .._distribution import Neuron
 from .._typing import Array
 
@@ -27,21 +27,15 @@ class Kind(NamedTuple):
     rarity: float = 0.0  # Nats, on top of the activation's own.
 
 
-def _kernel(activation: Activation) -> tuple[object, ...]:
-    """Equal for activations with the same standard CDF, which are then evaluated together."""
-    family = type(activation)
-    return family.cdf, family.logpdf, family.tail, id(activation) if vars(activation) else None
-
-
 class Catalogue:
     """Kinds, and arrays of their properties with one row for each."""
 
     def __init__(self, kinds: Sequence[Kind], centre: float, spread: float) -> None:
-        keys = [_kernel(kind.activation) for kind in kinds]
-        self.kinds = sorted(kinds, key=lambda kind: keys.index(_kernel(kind.activation)))
+        keys = [law_of(kind.activation) for kind in kinds]
+        self.kinds = sorted(kinds, key=lambda kind: keys.index(law_of(kind.activation)))
         self.activations = [kind.activation for kind in self.kinds]
         self.centre, self.spread = centre, spread
-        self.kernel = np.sort([keys.index(key) for key in keys])
+        self.law = np.sort([keys.index(key) for key in keys])
         self.sign = np.array([-1.0 if a.reflected else 1.0 for a in self.activations])
         self.walls = np.array([a.walls for a in self.activations])
         count = len(self.kinds)

@@ -36,8 +36,8 @@ class NeuronBatch:
             used = np.flatnonzero(self.free[:, WALL + side])
             if len(used):
                 self.walls.append((side, used, catalogue.distances(rows[used], x, side)))
-        kernels = catalogue.kernel[kinds]
-        starts = [0, *(np.flatnonzero(kernels[1:] != kernels[:-1]) + 1).tolist(), len(kinds)]
+        laws = catalogue.law[kinds]
+        starts = [0, *(np.flatnonzero(laws[1:] != laws[:-1]) + 1).tolist(), len(kinds)]
         self.groups = [(catalogue.activations[kinds[i]], slice(i, j)) for i, j in pairwise(starts)]
 
     def evaluate(

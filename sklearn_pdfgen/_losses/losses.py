@@ -106,6 +106,6 @@ class ShapeError(SquaredError):
         return self.factor(p) * p - self.targets
 
     def whiten(self, p: Array, jacobian: Array) -> tuple[Array, Array, Array]:
-        # The factor absorbs the part of each derivative that lies along p (variable projection; Kaufman, 1975).
+        # The factor absorbs the part of each derivative along p (variable projection; Kaufman, 1975).
         along = np.vecdot(jacobian, (self.weights * p)[:, None]) / (p**2 @ self.weights)[:, None]
         return super().whiten(p, self.factor(p)[:, None] * (jacobian - along[:, :, None] * p[:, None]))

@@ -1,7 +1,7 @@
 """Adding layers. Each new one starts near the identity, and then all layers are solved together.
 
 Layers share their work in many ways, most of them poor local optima. So the best networks are perturbed, by
-placing a neuron or two anew, and solved again (basin hopping). The seed is fixed, so a fit stays deterministic.
+placing a neuron or two anew, and solved again (basin hopping). A fixed seed keeps a fit deterministic.
 """
 
 import numpy as np
