@@ -65,10 +65,9 @@ def outputs(model):
 
 
 @pytest.mark.parametrize("mmap_mode", [None, "r"])
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_saved_model_keeps_its_outputs(kind, version, mmap_mode):
-    model, expected = joblib.load(FOLDER / f"{kind}.v{version}.joblib", mmap_mode=mmap_mode)
+@pytest.mark.parametrize("name", sorted(path.name for path in FOLDER.glob("*.joblib")))
+def test_a_saved_model_keeps_its_outputs(name, mmap_mode):
+    model, expected = joblib.load(FOLDER / name, mmap_mode=mmap_mode)
     found = outputs(model)
     assert expected
     for name, values in expected.items():

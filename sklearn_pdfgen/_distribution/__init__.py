@@ -2,12 +2,12 @@
 
 from .calibrated import Calibrated
 from .distribution import Distribution
-from .guard import guarded_logpdf
+from .guard import Guard, guarded_logpdf
 from .layer import Layer
 from .masses import WithMasses
-from .network import Component, Network
+from .network import Component, Network, State
 from .neuron import Neuron
-from .saving import FORMAT_VERSION, check_state, dump_network, load_network, stamp_state
+from .saving import FORMAT_VERSION, Immutable, Saved, check_state, dump_network, load_network, stamp_state
 from .stack import Stack, from_probit, probit
 from .truncated import Truncated
 
@@ -16,10 +16,14 @@ __all__ = [
     "Calibrated",
     "Component",
     "Distribution",
+    "Guard",
+    "Immutable",
     "Layer",
     "Network",
     "Neuron",
+    "Saved",
     "Stack",
+    "State",
     "Truncated",
     "WithMasses",
     "check_state",

@@ -13,15 +13,15 @@ from .._validation.seeds import resolve_seed
 from .._warnings import ExtrapolationWarning
 from .batches import Evaluator
 from .expectation import LogFunction, expectation
-from .network import Component, Network
-from .saving import check_state, dump_network, load_network, stamp_state
+from .network import Component, Network, State
+from .saving import Immutable, dump_network, load_network
 from .truncated import Truncated, log_mass_within
 
 _MUCH = 0.25  # The share of an expectation from beyond the observed range that earns a warning.
 _SHOWN = 20  # The most components, or point masses, in a repr.
 
 
-class Distribution:
+class Distribution(Immutable):
     """A fitted distribution of one feature, with the methods of a frozen scipy distribution.
 
     Get one from an estimator's ``distribution_``, or from `from_pdf`. It is immutable and can be pickled.
@@ -231,17 +231,10 @@ class Distribution:
         lines = [*_shorten(neurons), *_shorten(points), *self.network.notes()]
         return "Distribution(" + "".join(f"\n    {line}" for line in lines) + "\n)"
 
-    def __setattr__(self, name: str, value: object = None) -> None:
-        raise AttributeError(f"A Distribution is immutable, so {name!r} cannot be changed.")
+    def _state(self) -> State:
+        return {"network": dump_network(self.network), "observed": self.observed}
 
-    def __delattr__(self, name: str) -> None:
-        self.__setattr__(name)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return stamp_state({"network": dump_network(self.network), "observed": self.observed})
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        state = check_state(state)
+    def _restore(self, state: State) -> None:
         Distribution.__init__(self, load_network(state["network"]), observed=state["observed"])
 
 

@@ -1,16 +1,59 @@
 """Log-densities for scoring, where one infinite row would spoil a whole grid search."""
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 
+from .._numerics.blocks import blocks
 from .._typing import Array
 from .distribution import Distribution
-
-_BLOCK = 2**16
-_LOG_PEAK = np.log(0.99e-12 / 2)  # The guard is a two-sided Pareto, 1 / (1 + |z|)^2 / 2, of that weight.
+from .network import Network
 
 
+class Guard(NamedTuple):
+    """A faint density with very heavy tails, under which no score inside the bounds can fall.
+
+    Each feature follows a two-sided Pareto law, 1 / (1 + |z|)^2 / 2 with z = (x - centre) / spread.
+    """
+
+    centres: Array  # (D,)
+    spreads: Array  # (D,)
+    bounds: Array  # (D, 2)
+    weight: float = 0.99e-12  # Just under the 1e-12 that the manual promises.
+
+    @classmethod
+    def of_one(cls, centre: float, spread: float, bounds: tuple[float, float]) -> "Guard":
+        return cls(np.array([centre]), np.array([spread]), np.array([bounds]))
+
+    @property
+    def log_peak(self) -> float:
+        return float(np.log(self.weight) - np.log(2 * self.spreads).sum())
+
+    def _log_distances(self, X: Array) -> Array:
+        """log(1 + |z|). Halving first keeps the difference from overflowing."""
+        return np.logaddexp(0, np.log(np.abs(X / 2 - self.centres / 2)) - np.log(self.spreads / 2))
+
+    def excludes(self, X: Array) -> Array:
+        return np.asarray(((self.bounds[:, 0] > X) | (self.bounds[:, 1] < X)).any(axis=1))
+
+    def protect(self, logpdf: Array, X: Array) -> Array:
+        """The log-densities of the rows X, raised to the guard's inside the bounds, and -inf outside."""
+        floor = self.log_peak - 2 * self._log_distances(X).sum(axis=1)
+        return np.where(self.excludes(X), -np.inf, np.maximum(logpdf, floor))
+
+    def protect_masses(self, log_mass: Array, lower: Array, upper: Array) -> Array:
+        """`protect` for the log-probabilities of intervals (lower, upper] of one feature."""
+        a, b = np.clip([lower, upper], *self.bounds[0])
+        log_a, log_b = self._log_distances(a), self._log_distances(b)
+        # On one side of the centre, the mass between two points is (b - a) / (1 + |z_a|) / (1 + |z_b|).
+        between = np.log(b / 2 - a / 2) - np.log(self.spreads / 2) - log_a - log_b
+        one_side = np.where(np.isinf(a) | np.isinf(b), -np.minimum(log_a, log_b), between)
+        both_sides = np.log(-np.expm1(-log_a) - np.expm1(-log_b))
+        floor = np.where((a < self.centres) & (self.centres < b), both_sides, one_side)
+        return np.fmax(log_mass, floor + np.log(self.weight / 2))
+
+
+@np.errstate(all="ignore")
 def guarded_logpdf(
     distribution: Distribution,
     x: Array,
@@ -20,40 +63,37 @@ def guarded_logpdf(
     bounds: tuple[float, float],
     width: float,
 ) -> Array:
-    """`logpdf` of a 1-D float array, but finite everywhere inside `bounds`, and -inf outside.
+    """`logpdf` of a 1-D array under the `Guard`.
 
-    It is at least that of a faint, heavy-tailed guard about `centre`, of scale `spread`. On a wall or a
-    pole it is the log of the mean density over the `width` beside it, on the heavier side.
+    On a wall or a pole it is the log of the mean density over the `width` beside it, on the heavier side.
     """
-    result, peak = distribution.logpdf(x), _LOG_PEAK - math.log(spread)
-    for start in range(0, len(x), _BLOCK):
-        block = result[start : start + _BLOCK]
+    guard = Guard.of_one(centre, spread, bounds)
+    result = distribution.logpdf(x)
+    for rows in blocks(len(x), 4):
+        logpdf = result[rows]
+        at = x[rows]
+        # Nearly all rows are far above the guard, and need no more work.
+        doubtful = (logpdf < guard.log_peak) | (logpdf == np.inf)
         if bounds != (-np.inf, np.inf):
-            block[(x[start : start + _BLOCK] < bounds[0]) | (x[start : start + _BLOCK] > bounds[1])] = -np.inf
-        rows = ((block < peak) | (block == np.inf)).nonzero()[0]
-        if not len(rows):
-            continue
-        at, logpdf = x[start + rows].astype(float), block[rows]
-        with np.errstate(all="ignore"):
-            ends = np.flatnonzero(np.isinf(logpdf) & np.isfinite(at))
-            logpdf[ends] = _beside(distribution, at[ends], logpdf[ends], width)
-            distance = np.logaddexp(0, np.log(np.abs(at / 2 - centre / 2)) + np.log(2) - np.log(spread))
-        inside = (at >= bounds[0]) & (at <= bounds[1])
-        block[rows] = np.where(inside, np.maximum(logpdf, peak - 2 * distance), -np.inf)
+            doubtful |= guard.excludes(at[:, None])
+        if doubtful.any():
+            at = at[doubtful].astype(float)
+            found = _mend_walls(distribution.network, at, logpdf[doubtful], width)
+            logpdf[doubtful] = guard.protect(found, at[:, None])
     return result
 
 
-def _beside(distribution: Distribution, x: Array, logpdf: Array, width: float) -> Array:
-    """The log of the mean density beside each x that is on a wall or a pole; -inf for the others."""
-    network, result = distribution.network, np.full(len(x), -np.inf)
-    if not len(x):
-        return result
-    # A wall has density on one side, however near; a point in a gap has none.
-    step = np.maximum(np.abs(np.spacing(x)), width * 1e-12)
-    walls = (logpdf > 0) | (np.maximum(network.logpdf(x - step), network.logpdf(x + step)) > -np.inf)
-    x, index = np.unique(x[walls], return_inverse=True)
-    step = np.maximum(np.abs(np.spacing(x)), width)
-    result[walls] = (np.maximum(network.log_mass(x - step, x), network.log_mass(x, x + step)) - np.log(step))[
-        index
-    ]
-    return result
+def _mend_walls(network: Network, x: Array, logpdf: Array, width: float) -> Array:
+    """`logpdf`, with the log of the mean density beside each x that is on a wall or a pole."""
+    rows = np.flatnonzero(np.isinf(logpdf) & np.isfinite(x))
+    if not len(rows):
+        return logpdf
+    # A wall has density on one side, however near. A point in a gap has none.
+    step = np.maximum(np.abs(np.spacing(x[rows])), width * 1e-12)
+    beside = np.maximum(network.logpdf(x[rows] - step), network.logpdf(x[rows] + step))
+    rows = rows[(logpdf[rows] > 0) | (beside > -np.inf)]
+    walls, index = np.unique(x[rows], return_inverse=True)
+    step = np.maximum(np.abs(np.spacing(walls)), width)
+    mass = np.maximum(network.log_mass(walls - step, walls), network.log_mass(walls, walls + step))
+    logpdf[rows] = (mass - np.log(step))[index]
+    return logpdf

@@ -2,7 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from scipy import special
@@ -10,11 +10,14 @@ from scipy import special
 from .._numerics.roots import find_root
 from .._typing import Array, Random
 
+State: TypeAlias = dict[str, Any]  # Plain data by name, as a saved model holds it
+
 LOG_HALF = np.log(0.5)
 LOG_TINY = -690.0  # Probabilities down to this log are normal floats, with room to spare.
 LEVELS = special.ndtr(np.linspace(-8, 0, 17))  # Tail probabilities, half a normal deviation apart.
 LEAST_UNIFORM = 2.0**-54  # Stands for a random 0, whose quantile may be infinite.
 _NARROW = 1e-4  # A mass under this share of its tail loses four digits as a difference.
+_FAR_OUT = np.array([1e-7, 1e-14])  # Tail probabilities between which the index of a tail is measured.
 _GAUSS_NODES, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(3)
 
 
@@ -74,20 +77,37 @@ class Network(ABC):
     def logpdf(self, x: Array) -> Array:
         """The log of the derivative of the CDF."""
 
-    @abstractmethod
     def quantile(self, p: Array, upper: bool = False) -> Array:
-        """The least x with mass p at or below it, or with no more than p above it, for 0 < p < 1."""
+        """The least x with mass p at or below it, or with no more than p above it, for 0 < p < 1.
+
+        A level near 1 has few digits left, so each quantile is taken from the smaller of its two tails.
+        """
+        result = np.empty(len(p))
+        smaller = np.minimum(p, 1 - p)
+        for side, rows in ((upper, p <= 0.5), (not upper, p > 0.5)):
+            if rows.any():
+                result[rows] = self._tail_quantile(smaller[rows], side)
+        return result
+
+    def _tail_quantile(self, p: Array, upper: bool) -> Array:
+        """`quantile` for p up to one half. Subclasses know better starts and brackets than the support."""
+        return self.solve(np.log(p), upper, *self.support)
+
+    def tail_index(self, upper: bool) -> float:
+        """The a of a tail that falls as |x|^-a, measured far out. An exponential gives 23, a normal 41."""
+        near, far = np.abs(self.quantile(_FAR_OUT, upper) - self.quantile(np.array([0.5])))
+        return float(np.log(_FAR_OUT[0] / _FAR_OUT[1]) / np.fmax(np.log(far / near), 0))
 
     def draw(self, size: int, rng: Random) -> Array:
         """Independent values."""
         return self.quantile(uniforms(size, rng))
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> State:
         """What `from_state` needs: plain data, and other networks as direct values."""
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
+    def from_state(cls, state: State) -> Self:
         """The network for a `state`, whose arrays may be read-only."""
         return cls(**state)
 
@@ -125,7 +145,9 @@ class Network(ABC):
             result[deep] = self.solve(log_p[deep], upper, *self.support, start)
         return result
 
-    def solve(self, log_p: Array, upper: bool, low: Any, high: Any, start: Array | None = None) -> Array:
+    def solve(
+        self, log_p: Array, upper: bool, low: Array | float, high: Array | float, start: Array | None = None
+    ) -> Array:
         """The x in each bracket [low, high] at which the log of `tail` is `log_p`."""
         sign = -1 if upper else 1
 
@@ -136,7 +158,7 @@ class Network(ABC):
         low, high, _ = np.broadcast_arrays(low, high, log_p)
         return find_root(residual, low, high, start, tol=2e-15)
 
-    def log_mass(self, low: Any, high: Any) -> Array:
+    def log_mass(self, low: Array | float, high: Array | float) -> Array:
         """The log of the mass in each (low, high], precise in both tails and on narrow intervals."""
         low, high = np.atleast_1d(np.asarray(low, float), np.asarray(high, float))
         below, above = self.tail(high, log=True), self.tail(low, upper=True, log=True)

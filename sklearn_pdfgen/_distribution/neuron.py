@@ -7,6 +7,7 @@ from scipy import special
 
 from .._activations import Activation
 from .._typing import Array, Random
+from .network import LEVELS
 
 FAR = 1e100  # Stands for infinity on a neuron's axis, where infinity itself would give inf - inf.
 
@@ -70,13 +71,13 @@ class Neuron:
         """The log-density; on a wall, its limit from inside."""
         z, stretch = self._standardise(x)
         result = self.activation.logpdf(z, *self.shapes) + stretch
-        ends = np.isinf(z).nonzero()[0]
-        if len(ends):
+        ends = np.isinf(z)
+        if ends.any():
             result[ends] = -np.inf
             for wall in filter(np.isfinite, (self.low, self.high)):
-                on_wall = ends[x[ends] == wall]
-                if len(on_wall):
-                    result[on_wall] = self._logpdf_on_wall(np.sign(z[on_wall[0]]))
+                on_wall = ends & (x == wall)
+                if on_wall.any():
+                    result[on_wall] = self._logpdf_on_wall(np.sign(z[on_wall][0]))
         return result
 
     def _logpdf_on_wall(self, side: float) -> float:
@@ -91,6 +92,10 @@ class Neuron:
         """The x with mass p below it, or above it, for 0 < p < 1."""
         inverse = self.activation.isf if upper != self.activation.reflected else self.activation.ppf
         return self._place(inverse(p, *self.shapes))
+
+    def landmarks(self) -> Array:
+        """Quantiles in both tails, half a normal deviation apart."""
+        return np.concatenate([self.quantile(LEVELS), self.quantile(LEVELS, upper=True)], axis=-1)
 
     def draw(self, size: int, rng: Random) -> Array:
         return self._place(self.activation.draw(size, rng, *self.shapes))

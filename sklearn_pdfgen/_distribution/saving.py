@@ -1,20 +1,58 @@
 """The saved form of a model: plain data, stamped with a format version."""
 
 from collections.abc import Mapping
-from typing import Any
 
-from .network import Network
+from .._activations import ACTIVATIONS
+from .layer import Layer
+from .network import Network, State
+from .neuron import Neuron
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _VERSION_KEY = "format_version"
 
 
-def stamp_state(state: Mapping[str, Any]) -> dict[str, Any]:
+class Saved:
+    """Base of all that users save. A subclass declares its state as plain data, and restores itself from it.
+
+    It comes before scikit-learn's classes among the bases: the format version stands in for their stamp.
+    """
+
+    def _state(self) -> State:
+        raise NotImplementedError
+
+    def _restore(self, state: State) -> None:
+        raise NotImplementedError
+
+    @classmethod
+    def _migrate(cls, state: State, version: int) -> State:
+        """A state of an older format `version`, in the present format."""
+        return state
+
+    def __getstate__(self) -> State:
+        return {**self._state(), _VERSION_KEY: FORMAT_VERSION}
+
+    def __setstate__(self, state: State) -> None:
+        version = state.get(_VERSION_KEY)
+        state = check_state(state)
+        self._restore(state if version == FORMAT_VERSION else self._migrate(state, int(version or 0)))
+
+
+class Immutable(Saved):
+    """Its constructor sets attributes through ``vars(self)``, and nothing else can."""
+
+    def __setattr__(self, name: str, value: object = None) -> None:
+        raise AttributeError(f"A {type(self).__name__} is immutable, so {name!r} cannot be changed.")
+
+    def __delattr__(self, name: str) -> None:
+        self.__setattr__(name)
+
+
+def stamp_state(state: Mapping[str, object]) -> State:
     """A copy of `state` with the format version, for ``__getstate__``."""
     return {**state, _VERSION_KEY: FORMAT_VERSION}
 
 
-def check_state(state: dict[str, Any]) -> dict[str, Any]:
+def check_state(state: State) -> State:
     """A copy of a stamped `state` without the stamp, for ``__setstate__``. Refuses a newer format."""
     state = dict(state)
     version = state.pop(_VERSION_KEY, None)
@@ -29,7 +67,7 @@ def check_state(state: dict[str, Any]) -> dict[str, Any]:
     return state
 
 
-def dump_network(network: Network) -> dict[str, Any]:
+def dump_network(network: Network) -> State:
     """The network as plain data."""
     state = network.state()
     nested = {key: dump_network(value) for key, value in state.items() if isinstance(value, Network)}
@@ -37,8 +75,12 @@ def dump_network(network: Network) -> dict[str, Any]:
     return {"kind": network.kind, "state": plain, "networks": nested}
 
 
-def load_network(saved: dict[str, Any]) -> Network:
+def load_network(saved: State) -> Network:
     """The inverse of `dump_network`."""
+    if saved["kind"] == "normals":  # Format 1 had a kind of its own for the marginals of a joint model.
+        state = saved["state"]
+        pairs = zip(state["means"].tolist(), state["deviations"].tolist(), strict=True)
+        return Layer(state["weights"], [Neuron(ACTIVATIONS["normal"], *pair) for pair in pairs])
     if saved["kind"] not in Network.kinds:
         raise ValueError(f"This model holds an unknown network, {saved['kind']!r}. Upgrade sklearn-pdfgen.")
     nested = {key: load_network(value) for key, value in saved["networks"].items()}

@@ -1,5 +1,7 @@
 """Depth: a further layer, applied to the normal quantile of a network's output."""
 
+from collections import Counter
+
 import numpy as np
 from scipy import special
 
@@ -23,7 +25,9 @@ def probit(network: Network, x: Array) -> Array:
 
 def from_probit(network: Network, z: Array) -> Array:
     """The inverse of `probit`."""
-    x, upper, log_tail = np.empty(len(z)), z > 0, special.log_ndtr(-np.abs(z))
+    x = np.empty(len(z))
+    upper = z > 0
+    log_tail = special.log_ndtr(-np.abs(z))
     x[~upper] = network.log_quantile(log_tail[~upper])
     x[upper] = network.log_quantile(log_tail[upper], upper=True)
     return x
@@ -84,5 +88,6 @@ class Stack(Network):
         return reweigh(self.inner.components(), max(1 - self.masses.probabilities.sum(), 0.0))
 
     def notes(self) -> list[str]:
-        names = ", ".join(c.name for c in self.outer.components())
+        counts = Counter(c.name for c in self.outer.components())
+        names = ", ".join(name if count == 1 else f"{count} {name}" for name, count in counts.items())
         return [*self.inner.notes(), f"reshaped by a further layer ({names})"]

@@ -50,17 +50,18 @@ class Truncated(Network):
         return np.where((self.low <= x) & (x <= self.high), self.inner.logpdf(x) - self._log_total, -np.inf)
 
     def quantile(self, p: Array, upper: bool = False) -> Array:
-        result, far = np.empty(len(p)), p > 0.5
-        result[~far] = self._tail_quantile(np.log(p[~far]), upper)
-        result[far] = self._tail_quantile(np.log1p(-p[far]), not upper)
+        result = super().quantile(p, upper)
         if self._start > -np.inf:  # No mass has been reached on the bound itself.
             result = np.maximum(result, np.nextafter(self._start, np.inf))
         return self.snap(result, p, upper)
 
-    def _tail_quantile(self, log_p: Array, upper: bool) -> Array:
-        bound, mass = np.array([self.high if upper else self._start]), log_p + self._log_total
+    def _tail_quantile(self, p: Array, upper: bool) -> Array:
+        log_p = np.log(p)
+        bound = np.array([self.high if upper else self._start])
+        mass = log_p + self._log_total
         cut = min(self.inner.tail(bound, side, log=True)[0] for side in (False, True))
-        x, rough = np.clip(self.inner.advance(bound, mass, upper), *self.support), mass - cut < _BESIDE_BOUND
+        x = np.clip(self.inner.advance(bound, mass, upper), *self.support)
+        rough = mass - cut < _BESIDE_BOUND
         if rough.any():
             beside = bound + (-1 if upper else 1) * np.exp(mass[rough] - self.inner.logpdf(bound))
             start = np.where(mass[rough] - cut < 6 * _BESIDE_BOUND, beside, x[rough])

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._distribution import check_state, stamp_state
+from .._distribution import Saved, State
 from .._typing import Array
 from .._validation.arrays import read_vector, read_weights
 from .compression import compress
@@ -16,7 +16,7 @@ _NOMINAL_SIZE = 1e4  # The sample size of a histogram that gives shares, not cou
 _WEIGHT_RANGE = (1e-150, 1e150)  # Squares of weights have to be floats too.
 
 
-class Intervals:
+class Intervals(Saved):
     """Counts of values known to lie in intervals ``(lower, upper]``.
 
     ``fit`` and ``score`` of `MixtureCDFRegressor` take one in place of X. Any two merge with ``+``, and
@@ -130,11 +130,10 @@ class Intervals:
     def __repr__(self) -> str:
         return f"<Intervals: {len(self)} rows, total count {self.counts.sum():g}>"
 
-    def __getstate__(self) -> dict[str, Any]:
-        return stamp_state({**self._rows._asdict(), "whole": self._whole})
+    def _state(self) -> State:
+        return {**self._rows._asdict(), "whole": self._whole}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        state = check_state(state)
+    def _restore(self, state: State) -> None:
         self._set(Rows(*(state[name] for name in Rows._fields)), state["whole"])
 
 

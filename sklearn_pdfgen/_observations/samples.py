@@ -25,6 +25,7 @@ class Sample:
     width: float  # Over which a point mass is spread to give a density
     resolution: float
     size: float
+    rows: Rows  # The continuous part in full detail, counted in independent observations
     observed: Bounds  # Censoring hides what lies beyond
 
 
@@ -56,7 +57,7 @@ def read_sample(
     rows = Rows(rows.lower, rows.upper, rows.counts * rest, rows.squares * rest).take(rest > 0)
     width = _mass_width(rows, values, step)
     if not len(rows.counts):
-        return Sample(None, values, masses / total, width, step, summary._rows.size, UNBOUNDED)
+        return Sample(None, values, masses / total, width, step, summary._rows.size, rows, UNBOUNDED)
 
     exact = rows.exact
     repeats = tie_counts(rows, whole)[exact]
@@ -72,12 +73,12 @@ def read_sample(
         or textbook
         or (0 < exact.sum() < 3 and np.isfinite(rows.upper - rows.lower).sum() == exact.sum())
     ):
-        # A textbook fit cannot collapse on a value, so it gets the usual likelihood, from narrow cells.
+        # One given neuron cannot collapse on a value, so it gets the usual likelihood, from narrow cells.
         half = step / 2 if rounded else _half_width(rows, width, textbook)
         rows = _widen(rows, half)
     evidence = count_cells(rows, bounds, textbook)
     masses = _share_out_censored(rows, values, masses / total, size)
-    return Sample(evidence, values, masses, width, step, size, _observed(rows))
+    return Sample(evidence, values, masses, width, step, size, rows, _observed(rows))
 
 
 def _check(rows: Rows, bounds: Bounds) -> None:
