@@ -1,33 +1,8 @@
-"""The table of activations."""
+"""The CDFs that neurons use, and finding them by name."""
 
-from . import elementary, flexible, incomplete
 from .base import Activation, Shape
-
-ACTIVATIONS: dict[str, Activation] = {
-    family.name: family()
-    for family in (
-        elementary.Normal,
-        elementary.Logistic,
-        elementary.Laplace,
-        elementary.Gumbel,
-        elementary.GumbelLeft,
-        incomplete.Student,
-        elementary.Exponential,
-        elementary.Lognormal,
-        incomplete.Gamma,
-        elementary.Weibull,
-        elementary.Loglogistic,
-        elementary.Pareto,
-        incomplete.GammaMax,
-        elementary.WeibullMax,
-        elementary.Uniform,
-        incomplete.Beta,
-        elementary.JohnsonSB,
-        flexible.GeneralisedGamma,
-        flexible.Burr,
-        flexible.SinhArcsinh,
-    )
-}
+from .families import ACTIVATIONS, SEARCHED
+from .law import Law
 
 
 def resolve(activation: object) -> Activation:
@@ -44,14 +19,12 @@ def resolve(activation: object) -> Activation:
 
 def saved_form(activation: Activation) -> str | Activation:
     """What a saved model holds: the name of a built-in activation, or the user's own object."""
-    return activation.name if type(ACTIVATIONS.get(activation.name)) is type(activation) else activation
+    return activation.name if isinstance(activation, Law) else activation
 
 
 def law_of(activation: Activation) -> object:
     """A key that is equal for activations with the same standard CDF, which can be evaluated together."""
-    family = type(activation)
-    built_in = isinstance(saved_form(activation), str)
-    return (family.cdf, family.logpdf, family.tail) if built_in else id(activation)
+    return type(activation) if isinstance(activation, Law) else id(activation)
 
 
-__all__ = ["ACTIVATIONS", "Activation", "Shape", "law_of", "resolve", "saved_form"]
+__all__ = ["ACTIVATIONS", "SEARCHED", "Activation", "Shape", "law_of", "resolve", "saved_form"]

@@ -1,11 +1,13 @@
 """What an activation is: a standard CDF, and the axis on which a neuron shifts and scales it."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._numerics.roots import find_root
-from .._typing import Array
+from .._typing import Array, Random
+
+Values: TypeAlias = Array | float  # A parameter of one neuron, or of many as an array that broadcasts.
 
 _DIFFERENCE_STEP = 1e-5  # Near the cube root of the float precision, as suits a central difference.
 
@@ -36,12 +38,21 @@ class Activation:
         The number of ends of the support.
     reflected : bool
         Whether the neuron is mirrored, which turns a lower wall into an upper one.
-    shapes : tuple
+    shapes : tuple of (str, float)
         At most two positive shape parameters, each as ``(name, typical value)``.
     learns_loc, learns_scale : bool
         False holds `loc` at 0, or `scale` at 1.
     rarity : float
         How many nats of evidence the search asks before it prefers this family to a normal.
+
+    See Also
+    --------
+    MixtureCDFRegressor : Takes instances of subclasses as its `activations`.
+
+    Notes
+    -----
+    Methods take the standardised value ``z`` or a probability ``p``, and then one argument for each shape,
+    which broadcasts against the first. A saved model refers to the subclass by its import path.
 
     Examples
     --------
@@ -58,48 +69,48 @@ class Activation:
     name: str = "custom"
     walls: Literal[0, 1, 2] = 0
     reflected: bool = False
-    shapes: tuple[tuple[Any, ...], ...] = ()
+    shapes: tuple[tuple[str, float] | Shape, ...] = ()
     learns_loc: bool = True
     learns_scale: bool = True
     rarity: float = 1.0
 
-    def cdf(self, z: Array, *shapes: Any) -> Array:
+    def cdf(self, z: Array, *shapes: Values) -> Array:
         """The standard CDF."""
         raise NotImplementedError(f"{type(self).__name__} must define cdf(z).")
 
-    def logpdf(self, z: Array, *shapes: Any) -> Array:
+    def logpdf(self, z: Array, *shapes: Values) -> Array:
         """The log of the derivative of `cdf`."""
         raise NotImplementedError(f"{type(self).__name__} must define logpdf(z).")
 
-    def sf(self, z: Array, *shapes: Any) -> Array:
+    def sf(self, z: Array, *shapes: Values) -> Array:
         """The upper tail, ``1 - cdf``."""
         return 1 - self.cdf(z, *shapes)
 
-    def logcdf(self, z: Array, *shapes: Any) -> Array:
+    def logcdf(self, z: Array, *shapes: Values) -> Array:
         """The log of `cdf`."""
         return np.log(self.cdf(z, *shapes))
 
-    def logsf(self, z: Array, *shapes: Any) -> Array:
+    def logsf(self, z: Array, *shapes: Values) -> Array:
         """The log of `sf`."""
         return np.log(self.sf(z, *shapes))
 
-    def ppf(self, p: Array, *shapes: Any) -> Array:
+    def ppf(self, p: Array, *shapes: Values) -> Array:
         """The inverse of `cdf`."""
-        return self._invert(1, p, shapes)
+        return self._invert(p, shapes, upper=False)
 
-    def isf(self, p: Array, *shapes: Any) -> Array:
+    def isf(self, p: Array, *shapes: Values) -> Array:
         """The inverse of `sf`."""
-        return self._invert(-1, p, shapes)
+        return self._invert(p, shapes, upper=True)
 
-    def draw(self, size: int, rng: Any, *shapes: Any) -> Array:
+    def draw(self, size: int, rng: Random, *shapes: float) -> Array:
         """Random values of z."""
         return self.ppf(rng.random(size), *shapes)
 
-    def tail(self, z: Array, *shapes: Any) -> Array:
+    def tail(self, z: Array, *shapes: Values) -> Array:
         """`cdf` where z <= 0 and `sf` elsewhere: the form in which differences keep their digits."""
         return np.where(z > 0, self.sf(z, *shapes), self.cdf(z, *shapes))
 
-    def shape_gradient(self, z: Array, tail: Array, *shapes: Any) -> list[Array]:
+    def shape_gradient(self, z: Array, tail: Array, *shapes: Values) -> list[Array]:
         """The derivatives of `cdf` by the log of each shape, given the value of `tail` at z."""
 
         def moved(index: int, step: float) -> Array:
@@ -108,12 +119,13 @@ class Activation:
         step = _DIFFERENCE_STEP
         return [(moved(i, step) - moved(i, -step)) / (2 * step) for i in range(len(shapes))]
 
-    def match(self, low: Array, middle: Array, high: Array) -> tuple[Any, ...]:
+    def match(self, low: Array, middle: Array, high: Array) -> tuple[Values, ...]:
         """A start, ``(loc, scale, *shapes)``, for the given 16%, 50% and 84% points on the axis."""
         shapes = [shape[1] for shape in self.shapes]
         z = self.ppf(np.array([0.16, 0.5, 0.84]), *shapes)
         scale = (high - low) / (z[2] - z[0]) if self.learns_scale else 1.0
-        return middle - scale * z[1] if self.learns_loc else 0.0, scale, *shapes
+        loc = middle - scale * z[1] if self.learns_loc else 0.0
+        return loc, scale, *shapes
 
     def describe(self, loc: float, scale: float, *shapes: float) -> dict[str, float]:
         """A neuron's parameters for reading; the keys ``loc`` and ``scale`` are in the units of x.
@@ -127,9 +139,11 @@ class Activation:
             return {**named, "s": scale, "scale": float(np.exp(loc))}
         return {**named, "logit_loc": loc, "logit_scale": scale}
 
-    def _invert(self, sign: int, p: Array, shapes: tuple[Any, ...]) -> Array:
+    def _invert(self, p: Array, shapes: tuple[Values, ...], upper: bool) -> Array:
         p, *columns = np.broadcast_arrays(p, *shapes)
-        log_tail, target = self.logcdf if sign > 0 else self.logsf, np.log(p).ravel()
+        log_tail = self.logsf if upper else self.logcdf
+        sign = -1 if upper else 1
+        target = np.log(p).ravel()
 
         def residual(z: Array, rows: Array) -> tuple[Array, Array]:
             these = [column.ravel()[rows] for column in columns]

@@ -1,27 +1,27 @@
-"""Families whose CDF is an incomplete gamma or beta function. `tails` derives their shape gradients."""
+"""Laws whose CDF is an incomplete gamma or beta function. `tails` derives their shape gradients."""
 
 import math
-from typing import Any
 
 import numpy as np
 from scipy import special
 
-from .._typing import Array
+from .._typing import Array, Random
 from . import tails
-from .base import Activation, Shape
+from .base import Values
 from .elementary import Symmetric, softplus
+from .law import Law
 
 _PURE_POWER = 600.0  # Past this |z|, e^-|z| nears underflow, and a tail is its leading term.
 _HUGE_SHAPE = 1e5  # Beyond it, the series behind `gammainc` is cut off before it converges.
 
 
-def _stirling_gap(a: Any) -> Array:
+def _stirling_gap(a: Values) -> Array:
     """a log a - a - log Gamma(a), whose terms cancel at large a."""
     series = 0.5 * np.log(a / (2 * np.pi)) - (1 - 1 / (30 * a * a)) / (12 * a)
     return np.where(a > 200, series, a * np.log(a) - a - special.gammaln(a))
 
 
-def _reach(side: Array, slope: Array, curvature: Array, cliff: Array | bool = False) -> Array:
+def _decay_length(side: Array, slope: Array, curvature: Array, cliff: Array | bool = False) -> Array:
     """The length over which a log-density falls by about one, with the sign of `side`.
 
     Towards a `cliff` the curvature grows, and the nodes must lie closer to follow it.
@@ -31,26 +31,22 @@ def _reach(side: Array, slope: Array, curvature: Array, cliff: Array | bool = Fa
     return np.where(side > 0, 1.0, -1.0) / (np.abs(slope) + bend)
 
 
-def _beyond(z: Array, tail: Array, length: Array) -> Array:
+def _signed_tail(z: Array, tail: Array, length: Array) -> Array:
     """The mass on the side of z that `length` points to, signed as it enters the CDF."""
     return np.where((z > 0) == (length > 0), tail, 1 - tail) * -np.sign(length)
 
 
-def _draw_log_gamma(a: float, size: int, rng: Any) -> Array:
+def _draw_log_gamma(a: float, size: int, rng: Random) -> Array:
     if a > 0.1:
         return np.log(rng.standard_gamma(a, size))
     # Draws of a small shape underflow, but are those of shape a + 1 times a power of a uniform.
     return np.log(rng.standard_gamma(a + 1, size)) - rng.standard_exponential(size) / a
 
 
-class Gamma(Activation):
-    """cdf = P(a, a e^z): `loc` is the log of the mean, which the shape leaves alone."""
+class LogGamma(Law):
+    """cdf = P(a, a e^z): the law of the log of a gamma value, whose mean is one whatever its shape."""
 
-    name, walls, rarity = "gamma", 1, 0.0
-    learns_scale = False
-    shapes = (Shape("a", 2.0, 1e-3, 1e12),)
-
-    def cdf(self, z: Array, *shapes: Any) -> Array:
+    def cdf(self, z: Array, *shapes: Values) -> Array:
         (a,) = shapes
         # With a small shape there is still mass where e^z underflows; with a huge one scipy loses the tail.
         cdf = special.gammainc(a, a * np.exp(z))
@@ -61,123 +57,118 @@ class Gamma(Activation):
             cdf[lost] = np.exp(self._log(np.zeros(len(z)), z, a))
         return cdf
 
-    def sf(self, z: Array, *shapes: Any) -> Array:
+    def sf(self, z: Array, *shapes: Values) -> Array:
         return self._complement(self.cdf(z, *shapes), z, *shapes)
 
-    def tail(self, z: Array, *shapes: Any) -> Array:
+    def tail(self, z: Array, *shapes: Values) -> Array:
         cdf = self.cdf(z, *shapes)
         return np.where(z > 0, self._complement(cdf, z, *shapes), cdf)
 
-    def _complement(self, cdf: Array, z: Array, a: Any) -> Array:
+    def _complement(self, cdf: Array, z: Array, a: Values) -> Array:
         # gammaincc is up to ten times slower in the bulk, so it serves only where digits are at stake.
-        sf, far = np.asarray(1 - cdf), cdf > 0.99
+        sf = np.asarray(1 - cdf)
+        far = cdf > 0.99
         a = np.broadcast_to(a, sf.shape)[far]
         sf[far] = special.gammaincc(a, a * np.exp(np.broadcast_to(z, sf.shape)[far]))
         return sf
 
-    def logcdf(self, z: Array, *shapes: Any) -> Array:
+    def logcdf(self, z: Array, *shapes: Values) -> Array:
         return self._log(self.cdf(z, *shapes), z, *shapes)
 
-    def logsf(self, z: Array, *shapes: Any) -> Array:
+    def logsf(self, z: Array, *shapes: Values) -> Array:
         return self._log(self.sf(z, *shapes), z, *shapes)
 
-    def _log(self, tail: Array, z: Array, a: Any) -> Array:
+    def _log(self, tail: Array, z: Array, a: Values) -> Array:
         return tails.log_tail(tail, z, lambda u: self.logpdf(u, a), lambda u: self._length(u, a))
 
-    def _length(self, z: Array, a: Any) -> Array:
+    def _length(self, z: Array, a: Values) -> Array:
         # With a small shape the density is flat up to a cliff at a e^z = 1. Look away from the cliff,
         # unless it is so near that nodes stretched to the flat side would miss its foot.
         y = a * np.exp(z)
         side = y - np.maximum(a, np.minimum(100 * a, 2.0))
         flat = (side <= 0) & (y < 2)
-        return _reach(side, np.where(flat, a, y - a), np.where(flat, 0.0, y), side > 0)
+        return _decay_length(side, np.where(flat, a, y - a), np.where(flat, 0.0, y), side > 0)
 
-    def logpdf(self, z: Array, *shapes: Any) -> Array:
+    def logpdf(self, z: Array, *shapes: Values) -> Array:
         (a,) = shapes
         return a * (z - np.expm1(z)) + _stirling_gap(a)
 
-    def ppf(self, p: Array, *shapes: Any) -> Array:
+    def ppf(self, p: Array, *shapes: Values) -> Array:
         if np.max(shapes[0]) > _HUGE_SHAPE:
             return super().ppf(p, *shapes)
         return self._position(special.gammaincinv(shapes[0], p), np.log(p), *shapes)
 
-    def isf(self, p: Array, *shapes: Any) -> Array:
+    def isf(self, p: Array, *shapes: Values) -> Array:
         return self._position(special.gammainccinv(shapes[0], p), np.log1p(-p), *shapes)
 
-    def _position(self, y: Array, logcdf: Array, a: Any) -> Array:
+    def _position(self, y: Array, logcdf: Array, a: Values) -> Array:
         # Where y = a e^z underflows, the CDF is a pure power of it.
         return np.where(y < tails.UNDERFLOW, (logcdf + special.gammaln(a + 1)) / a - np.log(a), np.log(y / a))
 
-    def draw(self, size: int, rng: Any, *shapes: Any) -> Array:
+    def draw(self, size: int, rng: Random, *shapes: float) -> Array:
         return _draw_log_gamma(shapes[0], size, rng) - math.log(shapes[0])
 
-    def shape_gradient(self, z: Array, tail: Array, *shapes: Any) -> list[Array]:
+    def shape_gradient(self, z: Array, tail: Array, *shapes: Values) -> list[Array]:
         (a,) = shapes
         length = self._length(z, a)
         u = tails.nodes(z, length)
         exponent = a * (u - np.expm1(u))
         (mean,) = tails.means(exponent - exponent[0], exponent)
         constant = np.where(a > 1e4, 0.5 + 1 / (12 * a), a * (np.log(a) - special.digamma(a)))
-        return [_beyond(z, tail, length) * (mean + constant)]
+        return [_signed_tail(z, tail, length) * (mean + constant)]
 
-    def match(self, low: Array, middle: Array, high: Array) -> tuple[Any, ...]:
+    def match(self, low: Array, middle: Array, high: Array) -> tuple[Values, ...]:
+        if self.learns_scale:
+            return super().match(low, middle, high)
         # The variance of z is near 1/a + 1/a^2, and its median near -1/(3a).
         variance = ((high - low) / 2) ** 2
         a = (1 + np.sqrt(1 + 3 * variance)) / (2 * variance)
         return middle + 0.36 / a, 1.0, a
 
-    def describe(self, loc: float, scale: float, *shapes: float) -> dict[str, float]:
-        return {"a": shapes[0], "scale": float(np.exp(loc)) / shapes[0]}
 
+class LogitBeta(Law):
+    """cdf = I(expit(z); a, b): the law of the logit of a beta value."""
 
-class GammaMax(Gamma):
-    name, reflected, rarity = "gamma_max", True, 3.0
-
-
-class Beta(Activation):
-    """cdf = I(expit(z); a, b)."""
-
-    name, walls, rarity = "beta", 2, 0.0
-    learns_loc = learns_scale = False
-    shapes = (Shape("a", 2.0), Shape("b", 2.0))
-
-    def cdf(self, z: Array, *shapes: Any) -> Array:
+    def cdf(self, z: Array, *shapes: Values) -> Array:
         a, b = shapes
         tail = self.tail(z, a, b)
         # Above z = 0 the CDF may still be small, and is then lost in 1 - tail.
-        cdf, small = np.where(z > 0, 1 - tail, tail), (z > 0) & (z < _PURE_POWER) & (tail > 0.99)
+        cdf = np.where(z > 0, 1 - tail, tail)
+        small = (z > 0) & (z < _PURE_POWER) & (tail > 0.99)
         if small.any():
             a, b, z = (np.broadcast_to(array, small.shape)[small] for array in (a, b, z))
             cdf[small] = special.betaincc(b, a, special.expit(-z))
         return cdf
 
-    def sf(self, z: Array, *shapes: Any) -> Array:
+    def sf(self, z: Array, *shapes: Values) -> Array:
         return self.cdf(-z, *shapes[::-1])
 
-    def tail(self, z: Array, *shapes: Any) -> Array:
+    def tail(self, z: Array, *shapes: Values) -> Array:
         a, b = np.where(z > 0, *shapes[::-1]), np.where(z > 0, *shapes)
-        tail, far = special.betainc(a, b, special.expit(-np.abs(z))), np.abs(z) > _PURE_POWER
+        tail = special.betainc(a, b, special.expit(-np.abs(z)))
+        far = np.abs(z) > _PURE_POWER
         return np.where(far, np.exp(-a * np.abs(z) - special.betaln(a, b)) / a, tail) if far.any() else tail
 
-    def logcdf(self, z: Array, *shapes: Any) -> Array:
+    def logcdf(self, z: Array, *shapes: Values) -> Array:
         a, b = shapes
         return tails.log_tail(
             self.cdf(z, a, b), z, lambda u: self.logpdf(u, a, b), lambda u: self._length(u, a, b)
         )
 
-    def logsf(self, z: Array, *shapes: Any) -> Array:
+    def logsf(self, z: Array, *shapes: Values) -> Array:
         return self.logcdf(-z, *shapes[::-1])
 
-    def _length(self, z: Array, a: Any, b: Any) -> Array:
+    def _length(self, z: Array, a: Values, b: Values) -> Array:
         x = 1 / (1 + np.exp(-z))
         side = z - np.log(a / b)
-        return _reach(side, a - (a + b) * x, (a + b) * x * (1 - x), (side * z < 0) & (np.maximum(a, b) > 1))
+        cliff = (side * z < 0) & (np.maximum(a, b) > 1)
+        return _decay_length(side, a - (a + b) * x, (a + b) * x * (1 - x), cliff)
 
-    def logpdf(self, z: Array, *shapes: Any) -> Array:
+    def logpdf(self, z: Array, *shapes: Values) -> Array:
         a, b = shapes
         return -a * softplus(-z) - b * softplus(z) - special.betaln(a, b)
 
-    def ppf(self, p: Array, *shapes: Any) -> Array:
+    def ppf(self, p: Array, *shapes: Values) -> Array:
         a, b = shapes
         x = special.betaincinv(a, b, p)
         z = np.log(x / np.where(x < 0.99, 1 - x, special.betainccinv(b, a, p)))
@@ -185,14 +176,14 @@ class Beta(Activation):
         low, high = (np.log(q * s) + special.betaln(a, b) for q, s in ((p, a), (1 - p, b)))
         return np.where(low < -_PURE_POWER * a, low / a, np.where(high < -_PURE_POWER * b, -high / b, z))
 
-    def isf(self, p: Array, *shapes: Any) -> Array:
+    def isf(self, p: Array, *shapes: Values) -> Array:
         return -self.ppf(p, *shapes[::-1])
 
-    def draw(self, size: int, rng: Any, *shapes: Any) -> Array:
+    def draw(self, size: int, rng: Random, *shapes: float) -> Array:
         a, b = shapes
         return _draw_log_gamma(a, size, rng) - _draw_log_gamma(b, size, rng)
 
-    def shape_gradient(self, z: Array, tail: Array, *shapes: Any) -> list[Array]:
+    def shape_gradient(self, z: Array, tail: Array, *shapes: Values) -> list[Array]:
         a, b = shapes
         length = self._length(z, a, b)
         u = tails.nodes(z, length)
@@ -200,34 +191,29 @@ class Beta(Activation):
         log_x = u + log_rest
         exponent = a * log_x + b * log_rest
         by_a, by_b = tails.means(exponent - exponent[0], log_x, log_rest)
-        beyond, both = _beyond(z, tail, length), special.digamma(a + b)
+        beyond = _signed_tail(z, tail, length)
+        both = special.digamma(a + b)
         return [
             beyond * a * (by_a + both - special.digamma(a)),
             beyond * b * (by_b + both - special.digamma(b)),
         ]
 
-    def match(self, low: Array, middle: Array, high: Array) -> tuple[Any, ...]:
+    def match(self, low: Array, middle: Array, high: Array) -> tuple[Values, ...]:
         # The variance of z is near 1/(a - 1/3) + 1/(b - 1/3), and its median near the log of their ratio.
         variance = ((high - low) / 2) ** 2
         return 0.0, 1.0, (1 + np.exp(middle)) / variance + 0.25, (1 + np.exp(-middle)) / variance + 0.25
-
-    def describe(self, loc: float, scale: float, *shapes: float) -> dict[str, float]:
-        return {"a": shapes[0], "b": shapes[1]}
 
 
 class Student(Symmetric):
     """Student's t. In v = asinh(z / sqrt(df)) its density is cosh(v)^-df, which is log-concave."""
 
-    name, rarity = "student", 1.5
-    shapes = (Shape("df", 3.0, 0.2, 1e3),)
-
-    def cdf(self, z: Array, *shapes: Any) -> Array:
+    def cdf(self, z: Array, *shapes: Values) -> Array:
         (df,) = shapes
         # Far out, scipy squares z and overflows, while the tail is a pure power.
         far = np.exp(self.logpdf(z, df) + np.log(np.abs(z) / df))
         return np.where(z < -1e90, far, special.stdtr(df, z))
 
-    def logcdf(self, z: Array, *shapes: Any) -> Array:
+    def logcdf(self, z: Array, *shapes: Values) -> Array:
         (df,) = shapes
         constant = special.betaln(df / 2, 0.5)
         v = np.arcsinh(z / np.sqrt(df))
@@ -235,16 +221,16 @@ class Student(Symmetric):
             self.cdf(z, df), v, lambda u: -df * _log_cosh(u) - constant, lambda u: self._length(u, df)
         )
 
-    def _length(self, v: Array, df: Any) -> Array:
+    def _length(self, v: Array, df: Values) -> Array:
         slope = np.tanh(v)
-        return _reach(v, df * slope, df * (1 - slope * slope))
+        return _decay_length(v, df * slope, df * (1 - slope * slope))
 
-    def logpdf(self, z: Array, *shapes: Any) -> Array:
+    def logpdf(self, z: Array, *shapes: Values) -> Array:
         (df,) = shapes
         root = np.sqrt(df)
         return -(df + 1) * np.log(np.hypot(z / root, 1)) - (special.betaln(df / 2, 0.5) + np.log(root))
 
-    def ppf(self, p: Array, *shapes: Any) -> Array:
+    def ppf(self, p: Array, *shapes: Values) -> Array:
         (df,) = shapes
         tail = np.minimum(p, 1 - p)
         # scipy's inverse gives up in the far tail, where the leading power is exact.
@@ -255,10 +241,10 @@ class Student(Symmetric):
             z[rough] = super().ppf(*(np.broadcast_to(column, z.shape)[rough] for column in (tail, df)))
         return np.copysign(z, p - 0.5)
 
-    def draw(self, size: int, rng: Any, *shapes: Any) -> Array:
+    def draw(self, size: int, rng: Random, *shapes: float) -> Array:
         return rng.standard_t(shapes[0], size)
 
-    def shape_gradient(self, z: Array, tail: Array, *shapes: Any) -> list[Array]:
+    def shape_gradient(self, z: Array, tail: Array, *shapes: Values) -> list[Array]:
         (df,) = shapes
         v = -np.arcsinh(np.abs(z) / np.sqrt(df))
         exponent = -df * _log_cosh(tails.nodes(v, self._length(v, df)))

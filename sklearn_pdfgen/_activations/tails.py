@@ -1,4 +1,4 @@
-"""Integrals over the tail of a log-concave density, for families whose CDF is a special function.
+"""Integrals over the tail of a log-concave density, for laws whose CDF is a special function.
 
 With g the density, s a shape and T the mass beyond z, differentiating under the integral gives
 
@@ -40,9 +40,11 @@ def log_tail(
     tail: Array, z: Array, logpdf: Callable[[Array], Array], length: Callable[[Array], Array]
 ) -> Array:
     """The log of `tail`, the mass beyond z, taken from the density where that mass has underflowed."""
-    result, far = np.log(tail), tail < UNDERFLOW
+    result = np.log(tail)
+    far = tail < UNDERFLOW
     if far.any():
-        top, reach = logpdf(z), length(z)
+        top = logpdf(z)
+        reach = length(z)
         ratio = np.tensordot(_WEIGHTS, np.exp(logpdf(nodes(z, reach)) - top), 1)
         # Past 1e9 nats the ratio is lost in rounding, and no longer matters.
         ratio = np.where(top > -1e9, ratio, 1.0)
