@@ -6,7 +6,7 @@ from itertools import cycle, islice, product
 
 import numpy as np
 
-from .._activations import ACTIVATIONS, Activation
+from .._activations import ACTIVATIONS, SEARCHED, Activation
 from .._losses.catalogue import Catalogue, Kind
 from .._observations.evidence import Evidence
 from .._typing import Array
@@ -52,7 +52,7 @@ class Request:
 
 def first_catalogue(request: Request, evidence: Evidence) -> Catalogue:
     if request.activations is None:
-        kinds = [kind for activation in ACTIVATIONS.values() for kind in _free_kinds(activation, evidence)]
+        kinds = [kind for activation in SEARCHED for kind in _free_kinds(activation, evidence)]
     else:
         named = {id(a): a for a in request.neurons or request.activations}.values()
         covered = any(a.walls == 0 for a in named)
