@@ -1,31 +1,31 @@
 """`confidence_band`."""
 
 import math
-from functools import partial
-from typing import Any
+from operator import methodcaller
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import Bunch
 
-from .._distribution import Distribution
-from .._observations.intervals import Intervals
+from .._estimators.mixture import MixtureCDFRegressor
 from .._typing import Array, Seed
 from .._validation.arrays import read_vector, refuse_non_numbers
 from .._validation.parameters import check_number, check_option
 from .bootstrap import MAX_RESAMPLES, Bootstrap
+from .inputs import Samples
 
 _MAX_VALUES = 50_000_000  # Points times resamples, which are all held at once.
 
 
 def confidence_band(
-    model: Any,
-    X: Any,
-    at: Any,
+    model: MixtureCDFRegressor,
+    X: Samples,
+    at: ArrayLike,
     *,
     method: str = "cdf",
     level: float = 0.9,
-    sample_weight: Any = None,
-    censored: Any = None,
+    sample_weight: ArrayLike | None = None,
+    censored: ArrayLike | None = None,
     n_resamples: int = 199,
     n_jobs: int | None = None,
     random_state: Seed = None,
@@ -66,6 +66,10 @@ def confidence_band(
         ``low``, ``high`` and the model's own ``estimate``, each of shape (n_points,), or a float if `at` is;
         and ``at``, ``method`` and ``level``. `DistributionDisplay` draws it.
 
+    See Also
+    --------
+    goodness_of_fit : Tests the model with the same parametric bootstrap.
+
     Examples
     --------
     >>> import numpy as np
@@ -79,16 +83,16 @@ def confidence_band(
     check_option(method, "method", "cdf", "sf", "pdf", "ppf")
     level = check_number(level, "level, such as 0.9,", 1e-3, 0.9999)
     fewest = math.ceil(2 / (1 - level) - 1 - 1e-6)
-    n_resamples = check_number(
-        n_resamples, f"n_resamples, for level={level:g},", fewest, MAX_RESAMPLES, whole=True
-    )
+    n_resamples = check_number(n_resamples, f"n_resamples, at level {level:g},", fewest, MAX_RESAMPLES, True)
     points = _read_points(at, method, n_resamples)
     bootstrap = Bootstrap.refitting(model, X, sample_weight, censored)
-    measure = partial(_evaluate, method=method, at=points)
-    curves = np.sort(bootstrap.run(measure, n_resamples, n_jobs, random_state, verbose), axis=0)
+    measure = methodcaller(method, points)
+    curves = np.sort(
+        bootstrap.run(lambda fit, _: measure(fit), n_resamples, n_jobs, random_state, verbose), axis=0
+    )
     # The k-th of B values has k / (B + 1) below it on average. Interpolation would fail at a pole.
     rank = max(round((1 - level) / 2 * (n_resamples + 1)), 1)
-    estimate = measure(bootstrap.distribution, bootstrap.data)
+    estimate = measure(bootstrap.distribution)
     low, high = np.minimum(curves[rank - 1], estimate), np.maximum(curves[-rank], estimate)
     columns = {"low": low, "high": high, "estimate": estimate, "at": points.copy()}
     if np.ndim(at) == 0:
@@ -96,7 +100,7 @@ def confidence_band(
     return Bunch(**columns, method=method, level=level)
 
 
-def _read_points(at: Any, method: str, n_resamples: int) -> Array:
+def _read_points(at: ArrayLike, method: str, n_resamples: int) -> Array:
     refuse_non_numbers(at, "at")
     points = read_vector([at] if np.ndim(at) == 0 else at, "at")
     if not 0 < len(points) * n_resamples <= _MAX_VALUES:
@@ -110,7 +114,3 @@ def _read_points(at: Any, method: str, n_resamples: int) -> Array:
             f"{points.max():g}."
         )
     return points
-
-
-def _evaluate(distribution: Distribution, data: Intervals, method: str, at: Array) -> Array:
-    return getattr(distribution, method)(at)

@@ -1,12 +1,13 @@
-"""Fitting the user's data again, and then resamples like them."""
+"""The parametric bootstrap: data sets are drawn from the fit, and each is fitted as the user's was."""
 
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -19,16 +20,15 @@ from .._search import Settings, fit_samples
 from .._typing import Array, Seed
 from .._validation.parameters import check_verbose
 from .._validation.seeds import resolve_seed
-from .imitation import Binned, Grid, Listed, draw_located, imitate
-from .inputs import check_model, read_samples
+from .inputs import Samples, check_model, read_samples
+from .resampling import Grid, Sampler, draw_located, make_sampler
 
 MAX_RESAMPLES = 1_000_000
 
-_BATCH = 5  # Resamples in a task: enough work to be worth sending to another process.
 _SAME_FIT = 0.25  # In units of 1 / sqrt(n); the CDFs fitted to two samples differ by about 0.7.
 _UNCONVERGED = 0.05  # A smaller share of refits that stopped early hardly moves a result.
 
-Measure = Callable[[Distribution, Intervals], Any]
+Measure = Callable[[Distribution, Intervals], Array | float]
 
 
 @dataclass(frozen=True)
@@ -42,13 +42,17 @@ class Bootstrap:
     grid: Grid
 
     @classmethod
-    def refitting(cls, model: Any, X: Any, sample_weight: Any, censored: Any) -> Self:
-        if getattr(check_model(model), "target_", model.target) in ("cdf", "pdf"):
+    def refitting(
+        cls, model: object, X: Samples, sample_weight: ArrayLike | None, censored: ArrayLike | None
+    ) -> Self:
+        model = check_model(model)
+        if getattr(model, "target_", model.target) in ("cdf", "pdf"):
             raise ValueError(
                 "This model is for a table, which has no sampling error to imitate. If the table counts "
                 "observations, fit Intervals.from_histogram(counts, edges), and pass that."
             )
-        data, settings = read_samples(model, X, sample_weight, censored), read_settings(model, 1)[0]
+        data = read_samples(model, X, sample_weight, censored)
+        settings = read_settings(model, 1)[0]
         settings = replace(settings, request=replace(settings.request, verbose=0))
         fit = fit_samples(data, settings)
         distribution = getattr(model, "distribution_", fit.distribution)
@@ -59,26 +63,22 @@ class Bootstrap:
                 "the data that it was fitted to, or clone(model) to have X fitted afresh. To test the model "
                 "as it is against new data, use goodness_of_fit(..., refit=False)."
             )
-        return cls._of(data, distribution, settings, fit.size, float(fit.resolution))
+        return cls(data, distribution, settings, fit.size, Grid.of(data._rows, float(fit.resolution)))
 
     @classmethod
-    def fixed(cls, model: Any, X: Any, sample_weight: Any, censored: Any) -> Self:
-        given = isinstance(model, Distribution)
-        resolution = None if given else read_settings(check_model(model), 1)[0].resolution
+    def fixed(
+        cls, model: object, X: Samples, sample_weight: ArrayLike | None, censored: ArrayLike | None
+    ) -> Self:
+        resolution = (
+            None if isinstance(model, Distribution) else read_settings(check_model(model), 1)[0].resolution
+        )
         data = read_samples(model, X, sample_weight, censored)
-        if not (given or hasattr(model, "distribution_")):
-            raise ValueError(
-                "refit=False tests a fitted model, and this one is not. Fit it to other data first."
-            )
+        distribution = getattr(model, "distribution_", model)
+        if not isinstance(distribution, Distribution):
+            raise ValueError("refit=False tests a fitted model, and this one is not. Fit it to other data.")
         with np.errstate(all="ignore"):
             sample = read_sample(data, UNBOUNDED, resolution, point_masses=True, textbook=False)
-        return cls._of(data, model if given else model.distribution_, None, sample.size, sample.resolution)
-
-    @classmethod
-    def _of(
-        cls, data: Intervals, distribution: Distribution, settings: Settings | None, size: float, step: float
-    ) -> Self:
-        return cls(data, distribution, settings, size, Grid.of(data._rows, step))
+        return cls(data, distribution, None, sample.size, Grid.of(data._rows, sample.resolution))
 
     def run(self, measure: Measure, n_resamples: int, n_jobs: int | None, seed: Seed, verbose: int) -> Array:
         """`measure` of each resample and its fit. Each has a seed of its own, so workers change nothing."""
@@ -86,33 +86,19 @@ class Bootstrap:
             raise ValueError(f"n_jobs must be None or a whole number other than 0; got {n_jobs!r}.")
         verbose = check_verbose(verbose)
         bounds = self.settings.bounds if self.settings else UNBOUNDED
-        source = imitate(self.distribution, self.data, self.size, self.grid, bounds)
+        source = make_sampler(self.distribution, self.data, self.size, self.grid, bounds)
         entropy = int.from_bytes(resolve_seed(seed).bytes(16))
-        batches = Parallel(n_jobs=n_jobs, verbose=verbose)(
-            delayed(_resample)(
-                source, self.distribution, self.settings, measure, entropy, range(n_resamples)[i : i + _BATCH]
-            )
-            for i in range(0, n_resamples, _BATCH)
-        )
-        values, converged = zip(*(result for batch in batches for result in batch), strict=True)
+        tasks = (delayed(self._resample)(source, measure, [entropy, k]) for k in range(n_resamples))
+        values, converged = zip(*Parallel(n_jobs=n_jobs, verbose=verbose)(tasks), strict=True)
         if (missed := n_resamples - sum(converged)) > _UNCONVERGED * n_resamples:
             message = f"{missed} of {n_resamples} refits did not converge. Raise the model's max_iter or tol."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return np.array(values)
 
-
-@np.errstate(all="ignore")
-def _resample(
-    source: Binned | Listed,
-    given: Distribution,
-    settings: Settings | None,
-    measure: Measure,
-    entropy: int,
-    numbers: range,
-) -> list[tuple[Any, bool]]:
-    results = []
-    for number in numbers:
-        data = draw_located(source, np.random.default_rng([entropy, number]))
-        fit = fit_samples(data, settings) if settings else None
-        results.append((measure(fit.distribution if fit else given, data), fit.converged if fit else True))
-    return results
+    @np.errstate(all="ignore")
+    def _resample(self, source: Sampler, measure: Measure, seed: list[int]) -> tuple[Array | float, bool]:
+        data = draw_located(source, np.random.default_rng(seed))
+        if self.settings is None:
+            return measure(self.distribution, data), True
+        fit = fit_samples(data, self.settings)
+        return measure(fit.distribution, data), fit.converged

@@ -10,7 +10,7 @@ from .._observations.compression import compress
 from .._observations.rows import Rows, cut, merge, narrow, running
 from .._typing import Array
 
-Limits = tuple[Array, Array]  # Values in order, and the chance of each
+CensoringLaw = tuple[Array, Array]  # Values in order, and the chance of each
 
 _NO_MASS = 1e-12  # What rounding leaves of a share of zero.
 _TURNBULL_ROUNDS = 500  # Overlapping intervals share out their counts slowly.
@@ -18,9 +18,9 @@ _TURNBULL_ROUNDS = 500  # Overlapping intervals share out their counts slowly.
 
 @dataclass(frozen=True)
 class Empirical:
-    """Places (lower, upper] in order, with the share of the data up to and including each.
+    """Intervals (lower, upper] in order, with the share of the data up to and including each.
 
-    The first and the last place are empty points. They are infinite, unless censoring hides what lies
+    The first and the last are empty points. They are infinite, unless censoring hides what lies
     beyond them: then the CDF starts above zero, or ends below one.
     """
 
@@ -30,30 +30,26 @@ class Empirical:
 
     @classmethod
     def of(cls, rows: Rows) -> Self:
-        lower, upper, shares = _places(rows)
+        lower, upper, shares = _support_intervals(rows)
         start, end = np.isinf(lower), np.isinf(upper)
         inner = ~(start | end)
-        first, last = upper[start].min(initial=np.inf), lower[end].max(initial=-np.inf)
-        first, last = first if start.any() else -np.inf, last if end.any() else np.inf
+        first = upper[start].min() if start.any() else -np.inf
+        last = lower[end].max() if end.any() else np.inf
         cdf = shares[start].sum() + running(shares[inner])
         cdf = np.minimum(cdf, 1) if end.any() else cdf / cdf[-1]
         return cls(np.r_[first, lower[inner], last], np.r_[first, upper[inner], last], np.r_[cdf, cdf[-1]])
 
-    @property
-    def shares(self) -> Array:
-        return np.diff(self.cdf, prepend=self.cdf[0])
-
     def corners(self) -> tuple[Array, Array]:
         """The CDF as a line through points: upright at an exact value, and sloping across an interval."""
-        return np.column_stack([self.lower, self.upper]).ravel(), np.r_[
-            self.cdf[0], np.repeat(self.cdf, 2)[:-1]
-        ]
+        heights = np.r_[self.cdf[0], np.repeat(self.cdf, 2)[:-1]]
+        return np.column_stack([self.lower, self.upper]).ravel(), heights
 
 
 def product_limit(events: Array, counts: Array, others: Array, other_counts: Array) -> Array:
     """Kaplan and Meier's share for each of the ordered `events`, and last the share beyond them all.
 
-    The `others` are known only to outlast their value, so they are still at risk in a tie.
+    S(t) is the product of 1 - events / (rows at risk) up to t (Kaplan and Meier, 1958). The `others` are
+    known only to outlast their value, so they are still at risk in a tie.
     """
     order = np.argsort(others)
     outlasting = running(other_counts[order][::-1])[::-1][np.searchsorted(others[order], events)]
@@ -61,12 +57,12 @@ def product_limit(events: Array, counts: Array, others: Array, other_counts: Arr
     return np.append(1.0, np.cumprod(1 - hazard)) * np.append(hazard, 1.0)
 
 
-def censoring_limits(rows: Rows) -> tuple[Limits | None, Limits | None]:
+def censoring_limits(rows: Rows) -> tuple[CensoringLaw | None, CensoringLaw | None]:
     """The limits above which values are censored, and the negatives of those below which they are."""
     return _limits(rows.lower, rows.upper, rows.counts), _limits(-rows.upper, -rows.lower, rows.counts)
 
 
-def chance_in_sight(rows: Rows, x: Array) -> Array:
+def chance_uncensored(rows: Rows, x: Array) -> Array:
     """The chance that a value at each x would not have been censored."""
     chance = np.ones(len(x))
     for sign, limits in zip((1, -1), censoring_limits(rows), strict=True):
@@ -75,7 +71,7 @@ def chance_in_sight(rows: Rows, x: Array) -> Array:
     return chance.clip(0)
 
 
-def _limits(lower: Array, upper: Array, counts: Array) -> Limits | None:
+def _limits(lower: Array, upper: Array, counts: Array) -> CensoringLaw | None:
     """Where observation ends, and how often: Kaplan-Meier with censored and other rows changing roles."""
     ended = np.isinf(upper) & np.isfinite(lower)
     if not ended.any():
@@ -85,12 +81,12 @@ def _limits(lower: Array, upper: Array, counts: Array) -> Limits | None:
     return np.append(limits, np.inf), shares
 
 
-def _places(rows: Rows) -> tuple[Array, Array, Array]:
+def _support_intervals(rows: Rows) -> tuple[Array, Array, Array]:
     """The intervals that hold mass, in order, and the share of each."""
     thin = narrow(rows)
     seen, wide = rows.take(thin), rows.take(~thin)
     if not seen.exact.all():
-        seen = merge(cut(seen, np.unique(seen[:2])))
+        seen = merge(cut(seen, np.union1d(seen.lower, seen.upper)))
     if np.isinf(wide.upper).all():
         shares = product_limit(seen.upper, seen.counts, wide.lower, wide.counts)
         lower, upper = np.append(seen.lower, wide.lower.max(initial=-np.inf)), np.append(seen.upper, np.inf)
@@ -104,10 +100,11 @@ def _places(rows: Rows) -> tuple[Array, Array, Array]:
 
 
 def _turnbull(rows: Rows) -> tuple[Array, Array, Array]:
-    """Mass can lie only where the start of a row is followed at once by the end of one."""
-    ends = np.unique(rows[:2])
+    """Mass can lie only where the start of a row is followed at once by the end of one (Turnbull, 1976)."""
+    ends = np.union1d(rows.lower, rows.upper)
     # End k has rank 2k, and the open stretch after it 2k + 1.
-    first, last = 2 * np.searchsorted(ends, rows.lower) + ~rows.exact, 2 * np.searchsorted(ends, rows.upper)
+    first = 2 * np.searchsorted(ends, rows.lower) + ~rows.exact
+    last = 2 * np.searchsorted(ends, rows.upper)
     starts, stops = np.unique(first), np.unique(last)
     following = stops[np.searchsorted(stops, starts)]
     innermost = np.append(starts[1:] > following[:-1], True)

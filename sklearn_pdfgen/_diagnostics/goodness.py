@@ -1,37 +1,41 @@
 """`goodness_of_fit`.
 
-Let u be the model's CDF and G(u) the empirical one. The statistics measure G(u) - u over the range that the
-data show. G is level between observations, and climbs evenly across a rounding cell, a bin or a point mass.
-For exact and distinct values this gives the textbook statistics. Where rows are censored, G is noisier, so
-the squared gap is weighted by the chance of a value being seen there.
+With u the model's CDF and G(u) the empirical one, the statistics are (Anderson and Darling, 1952)
+
+    ks = max |G - u|,    cvm = n int (G - u)^2 du,    ad = n int (G - u)^2 / (u (1 - u)) du.
+
+G is level between observations, and climbs evenly across a rounding cell, a bin or a point mass. Where rows
+are censored, G is noisier, so the squared gap is weighted by the chance of a value being seen there.
 """
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import Bunch
 
 from .._distribution import Distribution
+from .._estimators.mixture import MixtureCDFRegressor
 from .._observations.intervals import Intervals
 from .._typing import Array, Seed
 from .._validation.parameters import check_number, check_option
 from .bootstrap import MAX_RESAMPLES, Bootstrap
-from .empirical import Empirical, chance_in_sight
-from .imitation import Grid
+from .empirical import Empirical, chance_uncensored
+from .inputs import Samples
+from .resampling import Grid
 
-_EDGE = 1e-15  # Beyond this, u has lost its digits. A value right on a wall counts as at least this unlikely.
+_LEAST_TAIL = 1e-15  # Beyond this, u has lost its digits. A value on a wall counts as this unlikely.
 _TIE = 1e-9  # Statistics this close differ only by rounding.
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
 
 
 def goodness_of_fit(
-    model: Any,
-    X: Any,
+    model: MixtureCDFRegressor | Distribution,
+    X: Samples,
     *,
-    sample_weight: Any = None,
-    censored: Any = None,
+    sample_weight: ArrayLike | None = None,
+    censored: ArrayLike | None = None,
     statistic: str = "ad",
     refit: bool = True,
     n_resamples: int = 199,
@@ -74,6 +78,10 @@ def goodness_of_fit(
         ``statistic``, ``pvalue``, and ``null_distribution``, which has the statistic of each resample.
         "ad" is infinite if a row lies outside the support.
 
+    See Also
+    --------
+    scipy.stats.goodness_of_fit : The same test, for scipy's families and plain samples.
+
     Examples
     --------
     >>> import numpy as np
@@ -98,30 +106,33 @@ def goodness_of_fit(
 @np.errstate(all="ignore")
 def _distance(distribution: Distribution, data: Intervals, statistic: str, size: float, grid: Grid) -> float:
     x, g, seen = _corners(distribution, data, grid)
-    u = np.maximum.accumulate(distribution.cdf(x)).clip(_EDGE, 1 - _EDGE)
-    gap, start, width = g - u, u[:-1], np.diff(u)
+    u = np.maximum.accumulate(distribution.cdf(x)).clip(_LEAST_TAIL, 1 - _LEAST_TAIL)
+    gap = g - u
+    width = np.diff(u)
     if statistic == "ks":
         return float(np.max(np.sqrt(seen) * np.maximum(np.abs(gap[:-1]), np.abs(gap[1:]))))
     if statistic == "cvm":
         return float(size * (seen * width) @ (gap[:-1] ** 2 + gap[:-1] * gap[1:] + gap[1:] ** 2) / 3)
-    (low, high), rows = distribution.support(), data._rows
-    if ((rows.upper + grid.step < low) | (rows.lower - grid.step > high)).any():
+    low, high = distribution.support()
+    if ((data.upper + grid.step < low) | (data.lower - grid.step > high)).any():
         return np.inf
     below, above = _log_tail(distribution.logcdf, x, u), _log_tail(distribution.logsf, x, 1 - u)
     # Level stretches have a closed form, which an outlier's logarithm needs; climbs have quadrature.
     level = g[:-1] ** 2 * np.diff(below) - (1 - g[:-1]) ** 2 * np.diff(above) - width
     climbs = np.flatnonzero((np.diff(g) > 0) & (width > 0))
     along = (1 + _NODES[:, None]) / 2
-    nodes, misses = start[climbs] + along * width[climbs], gap[climbs] + along * np.diff(gap)[climbs]
+    nodes = u[climbs] + along * width[climbs]
+    misses = gap[climbs] + along * np.diff(gap)[climbs]
     level[climbs] = _WEIGHTS / 2 @ (misses**2 / (nodes * (1 - nodes))) * width[climbs]
     return float(size * seen @ level)
 
 
 def _log_tail(exact: Callable[[Array], Array], x: Array, tail: Array) -> Array:
-    """The log of a tail probability that was cut off at `_EDGE`, carried on as far as rows lie."""
-    result, far = np.log(tail), tail < 2 * _EDGE
+    """The log of a tail probability that was cut off at `_LEAST_TAIL`, carried on as far as rows lie."""
+    result = np.log(tail)
+    far = tail < 2 * _LEAST_TAIL
     logs = exact(x[far])
-    result[far] = np.maximum(logs, logs[logs > -np.inf].min(initial=np.log(_EDGE)))
+    result[far] = np.maximum(logs, logs[logs > -np.inf].min(initial=np.log(_LEAST_TAIL)))
     return result
 
 
@@ -130,15 +141,13 @@ def _corners(distribution: Distribution, data: Intervals, grid: Grid) -> tuple[A
     rows = grid.snap(data._rows)
     empirical = Empirical.of(rows)
     x, g = empirical.corners()
-    seen = chance_in_sight(rows, x[:-1] / 2 + x[1:] / 2)
+    seen = chance_uncensored(rows, x[:-1] / 2 + x[1:] / 2)
     half = np.where(empirical.lower == empirical.upper, grid.step / 2, 0.0)
     x[0::2] -= half
     x[1::2] += half
     x[:2] = x[1]  # The ends stand for censoring, so they take in all of their cell.
     x[-2:] = x[-1]
-    on_mass = np.flatnonzero(
-        (empirical.lower == empirical.upper) & np.isin(x[0::2], distribution.network.masses.values)
-    )
-    on_mass = on_mass[(on_mass > 0) & (on_mass < len(half) - 1)]
+    jumps = (empirical.lower == empirical.upper) & np.isin(x[0::2], distribution.network.masses.values)
+    on_mass = 1 + np.flatnonzero(jumps[1:-1])
     x[2 * on_mass] = np.nextafter(x[2 * on_mass], -np.inf)
     return x, g, seen

@@ -7,9 +7,8 @@ import numpy as np
 
 from .._typing import Array
 
-_HEAVY = (
-    12.0  # The middle 99% over the middle 50%: 3.8 for a normal, 4.8 for an exponential, 9 for a lognormal.
-)
+# The middle 99% over the middle 50% is 3.8 for a normal, 4.8 for an exponential, and 9 for a lognormal.
+_HEAVY_TAILED = 12.0
 _WORTHWHILE = 2.0  # A bent axis is harder to read, so it must shrink that ratio by this factor.
 _LEVELS = np.array([0.005, 0.25, 0.75, 0.995])
 _REACH = 0.35  # How far beyond the middle 99% a cropped axis may go, as a share of that range.
@@ -17,7 +16,7 @@ _MARGIN = 0.04
 
 
 @dataclass(frozen=True)
-class Axis:
+class PlotAxis:
     """A range, and matplotlib's name of a scale. "asinh" turns from linear to log at `width` from zero."""
 
     low: float
@@ -35,7 +34,7 @@ class Axis:
             return t
         return np.exp(t) if self.scale == "log" else np.sinh(t) * self.width
 
-    def stretch(self, x: Array) -> Array:
+    def jacobian(self, x: Array) -> Array:
         """The length in x of a drawn unit."""
         if self.scale == "linear":
             return np.ones_like(x)
@@ -49,36 +48,36 @@ class Axis:
     def holds(self, x: Array) -> Array:
         return (self.low <= x) & (x <= self.high)
 
-    @property
-    def options(self) -> dict[str, float]:
-        return {"linear_width": self.width} if self.scale == "asinh" else {}
 
-
-def choose_axis(quantile: Callable[[Array], Array], shown: Array, scale: str, crop: bool) -> Axis:
+def choose_axis(quantile: Callable[[Array], Array], shown: Array, scale: str, crop: bool) -> PlotAxis:
     """An axis for the finite values `shown`, whose bulk has the given quantiles.
 
     With `crop`, a linear axis leaves out stray values that would squeeze the rest into a corner.
     """
-    marks = quantile(_LEVELS)
-    low, high, spread = shown.min(), shown.max(), marks[2] - marks[1]
+    quantiles = quantile(_LEVELS)
+    low, high = shown.min(), shown.max()
+    spread = quantiles[2] - quantiles[1]
     if scale == "log" and high <= 0:
         raise ValueError("xscale='log' needs positive values, and there are none. Use 'asinh' or 'linear'.")
     positive = scale == "log" or (scale == "auto" and low > 0)
-    width = (marks[1] if marks[0] >= 0 else 0) / 2 or spread / 2 or max(-low, high) or 1.0
-    axis = Axis(shown[shown > 0].min(), high, "log") if positive else Axis(low, high, "asinh", width)
-    if scale == "linear" or (
-        scale == "auto" and not _ratio(marks) > max(_HEAVY, _WORTHWHILE * _ratio(axis.forward(marks)))
-    ):
+    width = (quantiles[1] if quantiles[0] >= 0 else 0) / 2 or spread / 2 or max(-low, high) or 1.0
+    axis = PlotAxis(shown[shown > 0].min(), high, "log") if positive else PlotAxis(low, high, "asinh", width)
+    heavy = _ratio(quantiles) > max(_HEAVY_TAILED, _WORTHWHILE * _ratio(axis.forward(quantiles)))
+    if scale == "linear" or (scale == "auto" and not heavy):
         if crop and spread > 0:
-            reach = _REACH * (marks[3] - marks[0])
-            low = max(low, marks[0] - reach, marks[1] - _HEAVY * spread)
-            high = min(high, marks[3] + reach, marks[2] + _HEAVY * spread)
-        axis = Axis(low, high)
+            reach = _REACH * (quantiles[3] - quantiles[0])
+            low = max(low, quantiles[0] - reach, quantiles[1] - _HEAVY_TAILED * spread)
+            high = min(high, quantiles[3] + reach, quantiles[2] + _HEAVY_TAILED * spread)
+        axis = PlotAxis(low, high)
     ends = axis.forward(np.array([axis.low, axis.high]))
     margin = _MARGIN * (np.ptp(ends) or abs(ends[0]) or 1.0)
     low, high = axis.inverse(ends + np.array([-margin, margin]))
-    return Axis(low, high, axis.scale, axis.width)
+    return PlotAxis(low, high, axis.scale, axis.width)
 
 
-def _ratio(marks: Array) -> float:
-    return float((marks[3] - marks[0]) / (marks[2] - marks[1])) if marks[2] > marks[1] else 1.0
+def _ratio(quantiles: Array) -> float:
+    return (
+        float((quantiles[3] - quantiles[0]) / (quantiles[2] - quantiles[1]))
+        if quantiles[2] > quantiles[1]
+        else 1.0
+    )

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
+from .._joint.distribution import JointDistribution
 from .._typing import Array
-from .axis import Axis, choose_axis
+from .axis import PlotAxis, choose_axis
 
 _SHARES = np.array([0.99, 0.9, 0.75, 0.5, 0.25])  # Of the mass, inside each contour.
 _DRAWS = 20_000  # They place the levels to a few thousandths of the mass.
@@ -16,7 +16,7 @@ _MOST_POINTS = 5000  # More would hide the contours.
 
 
 @dataclass(frozen=True)
-class Contours:
+class ContourScene:
     """The density on a grid, the levels that enclose given shares of the mass, and the data."""
 
     x: Array
@@ -24,13 +24,15 @@ class Contours:
     density: Array  # Of shape (len(y), len(x))
     levels: Array
     shares: Array
-    x_axis: Axis
-    y_axis: Axis
+    x_axis: PlotAxis
+    y_axis: PlotAxis
     data: Array | None
     sizes: Array | None  # Of the markers, with a mean of one
 
 
-def contour_scene(joint: Any, X: Array | None, weights: Array | None, scale: str) -> Contours:
+def contour_scene(
+    joint: JointDistribution, X: Array | None, weights: Array | None, scale: str
+) -> ContourScene:
     rng = np.random.default_rng(0)  # The same call gives the same picture.
     draws = joint.rvs(size=_DRAWS, random_state=rng)
     masses = [joint.marginal([k]).network.masses.values for k in range(2)]
@@ -53,7 +55,7 @@ def contour_scene(joint: Any, X: Array | None, weights: Array | None, scale: str
 
     def per_drawn_area(rows: Array) -> Array:
         """On a bent axis, this puts the innermost contour where the markers crowd."""
-        return joint.pdf(rows) * axes[0].stretch(rows[:, 0]) * axes[1].stretch(rows[:, 1])
+        return joint.pdf(rows) * axes[0].jacobian(rows[:, 0]) * axes[1].jacobian(rows[:, 1])
 
     density = per_drawn_area(np.column_stack([mesh.ravel() for mesh in np.meshgrid(*grids)]))
     levels, first = np.unique(np.quantile(per_drawn_area(smooth), 1 - _SHARES), return_index=True)
@@ -61,14 +63,5 @@ def contour_scene(joint: Any, X: Array | None, weights: Array | None, scale: str
         rows = np.flatnonzero(weights > 0)
         rows = rng.choice(rows, _MOST_POINTS, replace=False) if len(rows) > _MOST_POINTS else rows
         X, weights = X[rows], weights[rows] / weights[rows].mean()
-    return Contours(
-        grids[0],
-        grids[1],
-        density.reshape(len(grids[1]), -1),
-        levels,
-        _SHARES[first],
-        axes[0],
-        axes[1],
-        X,
-        weights,
-    )
+    density = density.reshape(len(grids[1]), -1)
+    return ContourScene(grids[0], grids[1], density, levels, _SHARES[first], axes[0], axes[1], X, weights)

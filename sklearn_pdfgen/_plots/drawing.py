@@ -1,23 +1,24 @@
-"""Putting computed scenes on matplotlib axes."""
+"""Putting computed scenes on matplotlib axes. Only a call that draws imports this module."""
 
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps, ticker
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.contour import ContourSet
+from matplotlib.legend import Legend
+from matplotlib.lines import Line2D
+from matplotlib.typing import ColorType
+from sklearn.utils import Bunch
 
-from .axis import Axis
-from .contours import Contours
+from .axis import PlotAxis
+from .contours import ContourScene
 from .scenes import Scene, percent
 
 # Column names and labels may hold dollar signs and backslashes.
-PLAIN = {"parse_math": False, "usetex": False}
-# The methods of a band that each kind can draw.
-BANDS = {
-    "pdf": ("pdf",),
-    "cdf": ("cdf", "sf", "ppf"),
-    "sf": ("cdf", "sf", "ppf"),
-    "qq": ("ppf",),
-    "contour": (),
-}
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 _DATA = "0.3"
 _TALLEST_STEM = 0.8  # Of the height of the axes.
@@ -26,12 +27,13 @@ _LABELLED_MASSES = 3
 _LABEL_ROOM = 0.12  # Of the width of the axes.
 
 
-def set_axes(ax: Any, x_axis: Axis, y_axis: Axis) -> None:
+def set_axes(ax: Axes, x_axis: PlotAxis, y_axis: PlotAxis) -> None:
     """Set scales and limits. Axes that already hold a plot keep their scales, and only grow."""
     for name, axis in (("x", x_axis), ("y", y_axis)):
         low, high = axis.low, axis.high
         if not ax.has_data():
-            getattr(ax, f"set_{name}scale")(axis.scale, **axis.options)
+            options = {"linear_width": axis.width} if axis.scale == "asinh" else {}
+            getattr(ax, f"set_{name}scale")(axis.scale, **options)
             _set_ticks(getattr(ax, f"{name}axis"), axis)
         else:
             before = getattr(ax, f"get_{name}lim")()
@@ -40,19 +42,17 @@ def set_axes(ax: Any, x_axis: Axis, y_axis: Axis) -> None:
         getattr(ax, f"set_{name}lim")(low, high)
 
 
-def _set_ticks(ruler: Any, axis: Axis) -> None:
+def _set_ticks(ruler: Axis, axis: PlotAxis) -> None:
     """Ticks whose labels stay apart in a small panel."""
-    from matplotlib.ticker import MaxNLocator, ScalarFormatter
-
     if axis.scale == "linear" or (axis.scale == "log" and axis.high < 10 * axis.low):
-        ruler.set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
-        ruler.set_major_formatter(ScalarFormatter())
+        ruler.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
+        ruler.set_major_formatter(ticker.ScalarFormatter())
         ruler.set_ticks([], minor=True)
     elif axis.scale == "asinh":
         _set_powers(ruler, axis)
 
 
-def _set_powers(ruler: Any, axis: Axis) -> None:
+def _set_powers(ruler: Axis, axis: PlotAxis) -> None:
     """Zero and powers of ten. matplotlib's own choice piles labels up around zero."""
     reach = np.ptp(axis.forward(np.array([axis.low, axis.high])))
     first = float(np.ceil(np.log10(axis.inverse(reach / 14))))
@@ -64,7 +64,7 @@ def _set_powers(ruler: Any, axis: Axis) -> None:
         ruler.set_major_formatter(lambda value, _: f"{value:g}".replace("-", "\N{MINUS SIGN}"))
 
 
-def draw_data(ax: Any, scene: Scene, label: str) -> Any:
+def draw_data(ax: Axes, scene: Scene, label: str) -> Artist | None:
     if scene.data is None:
         return None
     x, y = scene.data
@@ -75,42 +75,24 @@ def draw_data(ax: Any, scene: Scene, label: str) -> Any:
     return ax.plot(x, y, "o", color=_DATA, markersize=4 if len(x) < 60 else 2.5, label=label, zorder=2.1)[0]
 
 
-def draw_components(ax: Any, scene: Scene) -> list[Any]:
+def draw_components(ax: Axes, scene: Scene) -> list[Line2D]:
     return [
         ax.plot(scene.line[0], y, "--", linewidth=1, label=label, zorder=1.9)[0]
         for label, y in scene.components
     ]
 
 
-def draw_masses(ax: Any, scene: Scene, color: Any) -> Any:
+def draw_masses(ax: Axes, scene: Scene, color: ColorType) -> Artist | None:
     """Stems in proportion to probability, as an axis of density cannot show it; the tallest are labelled."""
     values, shares = (column[scene.x_axis.holds(scene.masses[0])] for column in scene.masses)
     if not len(values):
         return None
-    heights, frame = _TALLEST_STEM * shares / max(shares.max(), _FULL_STEM), ax.get_xaxis_transform()
-    label = (
-        "point mass" if len(values) == 1 else f"{len(values)} point masses, {percent(shares.sum())} in all"
-    )
-    stems = ax.vlines(
-        values,
-        0,
-        heights,
-        transform=frame,
-        color=color,
-        linewidth=2 if len(values) < 10 else 1,
-        alpha=0.6,
-        label=label,
-    )
-    ax.plot(
-        values,
-        heights,
-        "o",
-        transform=frame,
-        color=color,
-        markersize=4 if len(values) < 10 else 2,
-        scalex=False,
-        scaley=False,
-    )
+    heights = _TALLEST_STEM * shares / max(shares.max(), _FULL_STEM)
+    frame = ax.get_xaxis_transform()
+    label = f"{len(values)} point masses, {percent(shares.sum())} in all" if len(values) > 1 else "point mass"
+    width = 2 if len(values) < 10 else 1
+    stems = ax.vlines(values, 0, heights, transform=frame, color=color, lw=width, alpha=0.6, label=label)
+    ax.plot(values, heights, "o", transform=frame, color=color, ms=2 * width, scalex=False, scaley=False)
     places = (frame + ax.transAxes.inverted()).transform(np.column_stack([values, heights]))
     taken: list[int] = []
     for k in np.argsort(-shares)[:_LABELLED_MASSES]:
@@ -132,10 +114,15 @@ def draw_masses(ax: Any, scene: Scene, color: Any) -> Any:
     return stems
 
 
-def draw_band(ax: Any, scene: Scene, kind: str, band: Any, color: Any) -> Any:
+def draw_band(ax: Axes, scene: Scene, kind: str, band: Bunch, color: ColorType) -> Artist | None:
     order = np.argsort(np.atleast_1d(band.at))
     at, low, high, estimate = (np.atleast_1d(band[name])[order] for name in ("at", "low", "high", "estimate"))
-    style = {"color": color, "alpha": 0.25, "linewidth": 0, "label": f"{100 * band.level:g}% band"}
+    style: dict[str, Any] = {
+        "color": color,
+        "alpha": 0.25,
+        "linewidth": 0,
+        "label": f"{100 * band.level:g}% band",
+    }
     if kind == "qq":
         return ax.fill_between(estimate, low, high, **style)
     if band.method == "ppf":
@@ -146,20 +133,19 @@ def draw_band(ax: Any, scene: Scene, kind: str, band: Any, color: Any) -> Any:
     return ax.fill_between(at[smooth], low[smooth], high[smooth], **style)
 
 
-def draw_contours(ax: Any, scene: Contours, style: dict[str, Any]) -> tuple[Any, Any]:
+def draw_contours(ax: Axes, scene: ContourScene, style: dict[str, Any]) -> tuple[ContourSet, Artist | None]:
     """The contour set and the data's markers."""
     points = None
     if scene.data is not None and scene.sizes is not None:
+        x, y = scene.data.T
         area = np.clip(3000 / len(scene.data), 3, 12) * scene.sizes.clip(max=30)
-        points = ax.scatter(*scene.data.T, s=area, color="0.55", linewidths=0, alpha=0.7, label="data")
+        points = ax.scatter(x, y, area, color="0.55", linewidths=0, alpha=0.7, label="data")
     if not {"colors", "cmap"} & style.keys():
-        from matplotlib import colormaps
-
         style = {"colors": colormaps["viridis"](np.linspace(0.8, 0, len(scene.levels))), **style}
     return ax.contour(scene.x, scene.y, scene.density, scene.levels, **style), points
 
 
-def draw_legend(ax: Any, handles: list[Any], labels: list[str], title: str | None = None) -> Any:
+def draw_legend(ax: Axes, handles: list[Artist], labels: list[str], title: str | None = None) -> Legend:
     # Labels are set afterwards, as matplotlib 3.9 drops any that starts with an underscore.
     legend = ax.legend(handles, ["?"] * len(labels), fontsize="small", title=title, title_fontsize="small")
     for text, label in zip(legend.get_texts(), labels, strict=True):

@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 
 from .._diagnostics.empirical import Empirical
-from .._diagnostics.imitation import UNROUNDED, Grid, is_histogram
+from .._diagnostics.resampling import UNROUNDED, Grid, is_histogram
 from .._observations.intervals import Intervals
 from .._observations.rows import running
 from .._typing import Array
-from .axis import Axis
+from .axis import PlotAxis
 
 _MOST_BINS = 100  # More are too thin to see.
 _NOISY_BINS = 15  # Between close rows of a noisy table, the slope is mostly noise.
@@ -18,7 +18,7 @@ _MOST_POINTS = 2000  # Of a line or a cloud; the tails keep all of theirs.
 
 
 @dataclass(frozen=True)
-class Observed:
+class DataCurve:
     """An empirical CDF, as a line through (x, cdf)."""
 
     x: Array
@@ -44,7 +44,7 @@ class Observed:
         x, which = np.unique(x, return_inverse=True)
         return cls(x, np.bincount(which, y * weights) / np.bincount(which, weights), edges=x)
 
-    def without(self, values: Array, shares: Array) -> "Observed":
+    def without(self, values: Array, shares: Array) -> "DataCurve":
         """The rest of the data, once each of the ordered point masses has taken up to its share."""
         if self.edges is not None or not len(values):
             return self
@@ -52,14 +52,14 @@ class Observed:
         jumps = np.flatnonzero(np.isin(self.x, values) & (rises > 0) & (np.diff(self.x, prepend=np.nan) == 0))
         taken = shares[np.searchsorted(values, self.x[jumps])]
         rises[jumps] = np.where(rises[jumps] > taken * (1 + 1e-9), rises[jumps] - taken, 0.0)
-        return Observed(self.x, self.cdf[0] + running(rises)[1:], self.size, None, self.grid)
+        return DataCurve(self.x, self.cdf[0] + running(rises)[1:], self.size, None, self.grid)
 
     def quantile(self, p: Array) -> Array:
         """Quantiles of the part of the data that censoring leaves in sight."""
         cdf = np.maximum.accumulate(self.cdf)
         return np.interp(cdf[0] + p * (cdf[-1] - cdf[0]), cdf, self.x)
 
-    def histogram(self, axis: Axis, bins: int | Array | None) -> tuple[Array, Array]:
+    def histogram(self, axis: PlotAxis, bins: int | Array | None) -> tuple[Array, Array]:
         """Edges and densities. Bars hold whole rounding cells, or they would stand up like a comb."""
         if isinstance(bins, np.ndarray):
             edges = bins
@@ -72,10 +72,11 @@ class Observed:
         below = np.interp(np.r_[np.nextafter(edges[:1], -np.inf), edges[1:]], self.x, self.cdf)
         return edges, np.diff(below).clip(0) / np.diff(edges)
 
-    def _edges(self, axis: Axis, count: int | None) -> Array:
+    def _edges(self, axis: PlotAxis, count: int | None) -> Array:
         held = np.flatnonzero(np.diff(self.cdf) > 0)
         low, high = (self.x[held[0]], self.x[held[-1] + 1]) if len(held) else self.x[[0, -1]]
-        step, low, high = self.grid.step, max(low, axis.low), min(high, axis.high)
+        step = self.grid.step
+        low, high = max(low, axis.low), min(high, axis.high)
         if not low < high:
             return np.array([low - step / 2, low + step / 2]) if step else np.empty(0)
         if count is None:
@@ -84,12 +85,10 @@ class Observed:
             spread = max((ends[2] - ends[1]) / (ends[3] - ends[0]), 0.01)
             count = int(np.clip(max(1 / (2 * spread), 3.5) * self.size ** (1 / 3), 5, _MOST_BINS))
         if step and axis.scale == "linear":
-            width, start = (
-                step * max(np.rint((high - low) / count / step), 1),
-                self.grid.round(np.array(low)) - step / 2,
-            )
+            width = step * max(np.rint((high - low) / count / step), 1)
+            start = self.grid.round(np.array(low)) - step / 2
             return start + width * np.arange(int((high - start) / width) + 2)
-        edges = np.r_[low, Axis(low, high, axis.scale, axis.width).spaced(count + 1)[1:-1], high]
+        edges = np.r_[low, PlotAxis(low, high, axis.scale, axis.width).spaced(count + 1)[1:-1], high]
         if step:
             edges = np.r_[self.grid.round(edges[:1]) - step / 2, self.grid.round(edges[1:]) + step / 2]
         return np.unique(edges)

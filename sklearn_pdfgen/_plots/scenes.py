@@ -1,20 +1,20 @@
 """Everything that a plot of one feature shows, as arrays. Nothing here draws."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from .._distribution import Distribution, WithMasses
 from .._typing import Array
-from .axis import Axis, choose_axis
-from .observed import Observed
+from .axis import PlotAxis, choose_axis
+from .observed import DataCurve
 
 Points = tuple[Array, Array]
 
 _POINTS = 500
 _RARE = 1e-3  # Without data, the tail probability at which a plot ends.
 _MOST_COMPONENTS = 8  # The heaviest; more would crowd the legend.
-_LIGHT = 0.005  # A lighter neuron or point mass need not be shown.
+_LEAST_SHOWN = 0.005  # A lighter neuron or point mass need not be shown.
 _CROWDED = 0.05  # A table with half of its rows on this share of its range is spaced by ratios.
 _HEADROOM = 1.12
 _POLE_SHARE = 0.02  # Of the axis: a density that is higher only on so thin a strip may leave the frame.
@@ -25,8 +25,8 @@ class Scene:
     """The fitted line, the data beside it, and the two axes."""
 
     line: Points
-    x_axis: Axis
-    y_axis: Axis
+    x_axis: PlotAxis
+    y_axis: PlotAxis
     data: Points | None = None
     data_style: str = "line"  # "points", or "bars" for edges and heights
     components: list[tuple[str, Array]] = field(default_factory=list)
@@ -34,29 +34,26 @@ class Scene:
     hidden: float = 0.0  # The share of the data that lies off the axis
 
 
-def _value_axis(distribution: Distribution, observed: Observed | None, scale: str, crop: bool) -> Axis:
+def _value_axis(distribution: Distribution, observed: DataCurve | None, scale: str, crop: bool) -> PlotAxis:
     """The data set the range, and the fit the scale: its quantiles are smooth, and have no ties."""
     masses = distribution.network.masses
     inner = distribution.network.inner if isinstance(distribution.network, WithMasses) else None
     smooth = Distribution(inner) if inner else distribution
     if observed is None:
-        shown, seen = smooth.ppf([_RARE, 1 - _RARE]), np.array([0.0, 1.0])
+        shown = smooth.ppf([_RARE, 1 - _RARE])
+        seen = np.array([0.0, 1.0])
         first, last = smooth.support()
     else:
         # The fit's own tails run on a little beyond a small sample, unless censoring hides them.
         seen = smooth.cdf(observed.x[[0, -1]])
         open_ends = np.array([observed.cdf[0] > 0, observed.cdf[-1] < 1]) & (observed.size > 0)
         first, last = observed.x[[0, -1]]
-        tails = smooth.ppf([_LIGHT, 1 - _LIGHT])[~open_ends & crop]
+        tails = smooth.ppf([_LEAST_SHOWN, 1 - _LEAST_SHOWN])[~open_ends & crop]
         tails = tails.clip(first - (last - first) / 2, last + (last - first) / 2)
         # Nor may they cost positive data their log scale, or stretch it by many decades.
         shown = np.r_[first, last, tails[(first <= 0) | (tails > first / 100)]]
-        if (
-            scale == "auto"
-            and observed.edges is not None
-            and first > 0
-            and np.median(observed.edges) < _CROWDED * last
-        ):
+        crowded = observed.edges is not None and np.median(observed.edges) < _CROWDED * last
+        if scale == "auto" and crowded and first > 0:
             scale = "log"
         if scale == "log":
             shown = np.r_[shown, observed.x[observed.x > 0][:1]]
@@ -64,27 +61,26 @@ def _value_axis(distribution: Distribution, observed: Observed | None, scale: st
     def quantile(p: Array) -> Array:
         return smooth.ppf(seen[0] + p * (seen[1] - seen[0])).clip(first, last)
 
-    heavy = masses.values[masses.probabilities > _LIGHT]
+    heavy = masses.values[masses.probabilities > _LEAST_SHOWN]
     shown = np.r_[shown[np.isfinite(shown)], heavy]
     axis = choose_axis(quantile, shown, scale, crop)
     # However far out, a point mass that matters stays in the picture.
     return axis if axis.holds(heavy).all() else choose_axis(quantile, shown, scale, crop=False)
 
 
-def _grid(distribution: Distribution, axis: Axis) -> Array:
+def _abscissae(distribution: Distribution, axis: PlotAxis) -> Array:
     """Even points, and more wherever the mass is, so that no narrow peak, wall or jump is missed."""
     network = distribution.network
     breaks = np.r_[network.walls(), network.masses.values]
     beside = np.r_[np.nextafter(breaks, -np.inf), breaks, np.nextafter(breaks, np.inf)]
-    x = np.r_[
-        axis.spaced(_POINTS), distribution.ppf(np.linspace(0, 1, _POINTS // 2)), network.landmarks(), beside
-    ]
+    quantiles = distribution.ppf(np.linspace(0, 1, _POINTS // 2))
+    x = np.r_[axis.spaced(_POINTS), quantiles, network.landmarks(), beside]
     return np.unique(x[axis.holds(x)])
 
 
 def pdf_scene(
     distribution: Distribution,
-    observed: Observed | None,
+    observed: DataCurve | None,
     scale: str,
     bins: int | Array | None,
     points: Points | None = None,
@@ -92,11 +88,12 @@ def pdf_scene(
     """`points` are the rows of a density table, which stand in for a histogram."""
     values, shares, _ = distribution.network.masses
     axis = _value_axis(distribution, observed, scale, crop=True)
-    x = _grid(distribution, axis)
+    x = _abscissae(distribution, axis)
     x = x[~np.isin(x, values)]
     y = distribution.pdf(x)
     x, y = x[np.isfinite(y)], y[np.isfinite(y)]
-    data, hidden = points, 0.0
+    data = points
+    hidden = 0.0
     if observed is not None and points is None:
         edges, heights = observed.without(values, shares).histogram(axis, bins)
         data = (edges, heights) if len(heights) else None
@@ -106,11 +103,11 @@ def pdf_scene(
     heights = np.empty(0) if data is None else data[1]
     even = np.interp(axis.spaced(_POINTS), x, y)
     top = max(heights.max(initial=0), min(y.max(), 2 * np.quantile(even, 1 - _POLE_SHARE) or np.inf)) or 1.0
-    y_axis = Axis(0.0, top * _HEADROOM)
+    y_axis = PlotAxis(0.0, top * _HEADROOM)
     if axis.scale != "linear" and y.any():
         # Bars of growing width hide a tail's mass on a linear scale of density.
         held = heights[heights > 0] if heights.any() else even[even > 0][[-1]] if even.any() else y[y > 0]
-        y_axis = Axis(min(held.min(), top / 100) / 5, top * 3, "log")
+        y_axis = PlotAxis(min(held.min(), top / 100) / 5, top * 3, "log")
     style = "bars" if points is None else "points"
     return Scene((x, y), axis, y_axis, data, style, _components(distribution, x), (values, shares), hidden)
 
@@ -118,7 +115,7 @@ def pdf_scene(
 def _components(distribution: Distribution, x: Array) -> list[tuple[str, Array]]:
     """Each neuron's part of the density. A further layer or a calibration leaves no such parts."""
     parts = [(np.exp(log), part) for log, part in distribution.network.split() if not len(part.masses.values)]
-    parts = sorted((pair for pair in parts if pair[0] > _LIGHT), key=lambda pair: -pair[0])
+    parts = sorted((pair for pair in parts if pair[0] > _LEAST_SHOWN), key=lambda pair: -pair[0])
     return [
         (f"{part.components()[0].name}, {percent(weight)}", weight * Distribution(part).pdf(x))
         for weight, part in parts[:_MOST_COMPONENTS]
@@ -126,47 +123,45 @@ def _components(distribution: Distribution, x: Array) -> list[tuple[str, Array]]
     ]
 
 
-def cdf_scene(distribution: Distribution, observed: Observed | None, scale: str) -> Scene:
+def cdf_scene(distribution: Distribution, observed: DataCurve | None, scale: str) -> Scene:
     axis = _value_axis(distribution, observed, scale, crop=True)
-    x = _grid(distribution, axis)
-    scene = Scene((x, distribution.cdf(x)), axis, Axis(-0.03, 1.03))
-    if observed is None:
-        return scene
-    if observed.size and observed.cdf[-1] < 0.5:  # Censoring hides the rest.
-        scene = replace(
-            scene, y_axis=Axis(*np.array([-0.03, 1.3]) * max(observed.cdf[-1], scene.line[1][-1]))
-        )
-    return replace(scene, data=observed.line(), data_style=_style(observed))
+    x = _abscissae(distribution, axis)
+    y = distribution.cdf(x)
+    y_axis = PlotAxis(-0.03, 1.03)
+    if observed and observed.size and observed.cdf[-1] < 0.5:  # Censoring hides the rest.
+        y_axis = PlotAxis(*np.array([-0.03, 1.3]) * max(observed.cdf[-1], y[-1]))
+    return Scene((x, y), axis, y_axis, observed.line() if observed else None, _style(observed))
 
 
-def sf_scene(distribution: Distribution, observed: Observed | None, scale: str) -> Scene:
+def sf_scene(distribution: Distribution, observed: DataCurve | None, scale: str) -> Scene:
     axis = _value_axis(distribution, observed, scale, crop=False)
-    x = _grid(distribution, axis)
-    y, data = distribution.sf(x), None
+    x = _abscissae(distribution, axis)
+    y = distribution.sf(x)
+    data = None
     least = y[y > 0].min(initial=0.5).clip(_RARE / 10)
     if observed is not None:
         at, cdf = observed.line()
         data = at, (1 - cdf).clip(0)
         least = data[1][data[1] > 1e-14].min(initial=0.9)
     floor = least**1.15 if least > 0.01 else least / 2
-    return Scene((x, y), axis, Axis(floor, floor**-0.03, "log"), data, _style(observed))
+    return Scene((x, y), axis, PlotAxis(floor, floor**-0.03, "log"), data, _style(observed))
 
 
-def qq_scene(distribution: Distribution, observed: Observed, scale: str) -> Scene:
+def qq_scene(distribution: Distribution, observed: DataCurve, scale: str) -> Scene:
     levels, seen = observed.quantile_pairs()
     if not len(levels):
         raise ValueError("kind='qq' needs at least one value that is not censored, and there is none.")
     fitted = distribution.ppf(levels)
     shown = np.r_[seen, fitted[np.isfinite(fitted)]]
     bent = _value_axis(distribution, observed, scale, crop=False).scale
-    axis = choose_axis(
-        observed.quantile, shown, "asinh" if bent == "log" != scale and shown.min() <= 0 else bent, False
-    )
+    if bent == "log" and scale != "log" and shown.min() <= 0:
+        bent = "asinh"
+    axis = choose_axis(observed.quantile, shown, bent, crop=False)
     diagonal = axis.spaced(2)
     return Scene((diagonal, diagonal), axis, axis, (fitted, seen), "points")
 
 
-def _style(observed: Observed | None) -> str:
+def _style(observed: DataCurve | None) -> str:
     return "line" if observed is None or observed.edges is None else "points"
 
 

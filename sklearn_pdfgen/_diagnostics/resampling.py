@@ -54,25 +54,26 @@ class Grid:
         if not self.step:
             return rows
         cell = np.isfinite(rows.upper - rows.lower) & ~rows.exact
-        lower, upper = (np.where(cell, ends, self.round(ends)) for ends in rows[:2])
+        lower, upper = (np.where(cell, ends, self.round(ends)) for ends in (rows.lower, rows.upper))
         return merge(rows._replace(lower=lower, upper=upper))
 
 
 UNROUNDED = Grid(0.0, 0.0)
 
 
-class Binned:
+class HistogramSampler:
     """Histograms with the same bins. What falls between or beyond them gets a bin too."""
 
     def __init__(self, distribution: Distribution, rows: Rows, size: int) -> None:
-        self.edges, self.size = np.unique(np.r_[-np.inf, rows.lower, rows.upper, np.inf]), size
+        self.size = size
+        self.edges = np.unique(np.r_[-np.inf, rows.lower, rows.upper, np.inf])
         self.shares = np.diff(distribution.cdf(self.edges)).clip(0)
 
     def draw(self, rng: np.random.Generator) -> Intervals:
         return Intervals(self.edges[:-1], self.edges[1:], rng.multinomial(self.size, self.shares))
 
 
-class Listed:
+class RowSampler:
     """Single values, rounded to the same grid, and weighted or censored in the same way."""
 
     def __init__(
@@ -108,24 +109,25 @@ class Listed:
             return self.distribution.rvs(self.size, rng), None
         # Weights may depend on the value, as importance weights do. So each row owns a slice of the
         # quantiles as wide as its weight, and a draw takes the weight and the slice of a random row.
-        counts, squares = self.weighted[2:]
+        counts, squares = self.weighted.counts, self.weighted.squares
         repeats = counts**2 / squares
         chosen = rng.choice(len(counts), self.size, p=repeats / repeats.sum())
         levels = (running(counts)[chosen] + rng.random(self.size) * counts[chosen]) / counts.sum()
         return self.distribution.ppf(levels.clip(1e-300, 1 - 2.0**-53)), (squares / counts)[chosen]
 
 
+Sampler = HistogramSampler | RowSampler
+
+
 def is_histogram(rows: Rows) -> bool:
     return bool(not rows.exact.any() and (rows.lower[1:] >= rows.upper[:-1]).all())
 
 
-def imitate(
-    distribution: Distribution, data: Intervals, size: float, grid: Grid, bounds: Bounds
-) -> Binned | Listed:
+def make_sampler(fit: Distribution, data: Intervals, size: float, grid: Grid, bounds: Bounds) -> Sampler:
     """A source of data like these, which are worth `size` independent values."""
     rows = data._rows
     if is_histogram(rows):
-        return Binned(distribution, rows, round(size))
+        return HistogramSampler(fit, rows, round(size))
     bounded = np.isfinite(rows.upper - rows.lower)
     fine = rows.exact | (narrow(rows) & (rows.counts < _FINE_SHARE * rows.counts.sum()))
     if (bounded & ~fine).any():
@@ -138,10 +140,10 @@ def imitate(
             "Censored rows can be resampled only with whole-number weights, which are counts: relative "
             "weights do not show how a row's weight depends on its unseen value."
         )
-    return Listed(distribution, data, round(size), grid, bounds)
+    return RowSampler(fit, data, round(size), grid, bounds)
 
 
-def draw_located(source: Binned | Listed, rng: np.random.Generator) -> Intervals:
+def draw_located(source: Sampler, rng: np.random.Generator) -> Intervals:
     """A resample that can be fitted: not all of its rows are censored."""
     for _ in range(_ATTEMPTS):
         data = source.draw(rng)
