@@ -10,6 +10,7 @@ from .axis import PlotAxis, choose_axis
 from .observed import DataCurve
 
 Points = tuple[Array, Array]
+Bins = int | Array | None  # About how many bars, or their edges
 
 _POINTS = 500
 _RARE = 1e-3  # Without data, the tail probability at which a plot ends.
@@ -79,11 +80,7 @@ def _abscissae(distribution: Distribution, axis: PlotAxis) -> Array:
 
 
 def pdf_scene(
-    distribution: Distribution,
-    observed: DataCurve | None,
-    scale: str,
-    bins: int | Array | None,
-    points: Points | None = None,
+    distribution: Distribution, observed: DataCurve | None, scale: str, bins: Bins, points: Points | None
 ) -> Scene:
     """`points` are the rows of a density table, which stand in for a histogram."""
     values, shares, _ = distribution.network.masses
