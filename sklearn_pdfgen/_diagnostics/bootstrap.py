@@ -77,7 +77,7 @@ class Bootstrap:
         if not isinstance(distribution, Distribution):
             raise ValueError("refit=False tests a fitted model, and this one is not. Fit it to other data.")
         with np.errstate(all="ignore"):
-            sample = read_sample(data, UNBOUNDED, resolution, point_masses=True, textbook=False)
+            sample = read_sample(data, UNBOUNDED, resolution, True, False)
         return cls(data, distribution, None, sample.size, Grid.of(data._rows, sample.resolution))
 
     def run(self, measure: Measure, n_resamples: int, n_jobs: int | None, seed: Seed, verbose: int) -> Array:
