@@ -1,5 +1,7 @@
 """Learn a probability distribution by learning its CDF."""
 
+import copyreg as _copyreg
+
 from ._activations import Activation
 from ._diagnostics.bands import confidence_band
 from ._diagnostics.goodness import goodness_of_fit
@@ -34,6 +36,24 @@ __all__ = [
     "summarize",
 ]
 
-# Saved models refer to these paths, so the private modules stay free to move.
-for _name in __all__:
-    globals()[_name].__module__ = __name__
+
+def _pickle_by_public_name(cls: type) -> None:
+    """Make pickles of `cls` name ``sklearn_pdfgen.<class>._blank``, so that private modules may move.
+
+    Rewriting the class's ``__module__`` would do the same, but would hide its source from `inspect`.
+    """
+
+    def blank() -> object:
+        return object.__new__(cls)
+
+    blank.__module__ = __name__
+    blank.__qualname__ = f"{cls.__name__}._blank"
+    cls._blank = staticmethod(blank)  # type: ignore[attr-defined]
+    _copyreg.pickle(cls, lambda model: (blank, (), model.__getstate__()))
+
+
+for _public in map(globals().get, __all__):
+    if not isinstance(_public, type):
+        _public.__module__ = __name__
+    elif hasattr(_public, "__setstate__") and not issubclass(_public, Warning):
+        _pickle_by_public_name(_public)

@@ -1,6 +1,7 @@
 """The code in the README, the guide and the public docstrings runs."""
 
 import doctest
+import inspect
 import re
 import sys
 import types
@@ -38,3 +39,8 @@ def test_a_docstring_example_holds(name):
 def test_the_api_page_lists_every_public_name():
     listed = re.findall(r"^\.\. auto\w+:: (\w+)", (ROOT / "doc" / "api.rst").read_text("utf-8"), re.M)
     assert sorted(listed) == sorted(sklearn_pdfgen.__all__)
+
+
+@pytest.mark.parametrize("name", sklearn_pdfgen.__all__)
+def test_the_source_of_a_public_name_can_be_read(name):
+    assert re.search(rf"^(class|def) {name}\b", inspect.getsource(getattr(sklearn_pdfgen, name)), re.M)

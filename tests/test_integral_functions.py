@@ -8,7 +8,7 @@ import pytest
 from scipy import special, stats
 
 from sklearn_pdfgen import ExtrapolationWarning, integrate
-from sklearn_pdfgen._integrals.lookup import Locator
+from sklearn_pdfgen._numerics.piecewise import Locator
 
 INF, PI = np.inf, np.pi
 

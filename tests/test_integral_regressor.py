@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from sklearn_pdfgen import ExtrapolationWarning, IntegralRegressor, integrate
 from sklearn_pdfgen._activations import resolve
 from sklearn_pdfgen._integrals.dense import Dense
-from sklearn_pdfgen._integrals.training import Data, Loss
+from sklearn_pdfgen._integrals.training import IntegralLoss, ScaledRows
 
 ARTICLE = ((-10, 0), (10, 1))
 
@@ -155,8 +155,10 @@ def test_extrapolation_warns_and_holds_the_last_value():
 def test_gradients_match_finite_differences(activation):
     rng = np.random.default_rng(0)
     net = Dense((2, 4, 3), resolve(activation))
-    data = Data(rng.normal(size=(9, 2)), rng.normal(size=9), rng.random(9), np.array([[-1, 0], [1, 2.0]]))
-    loss = Loss(net, data)
+    data = ScaledRows(
+        rng.normal(size=(9, 2)), rng.normal(size=9), rng.random(9), np.array([[-1, 0], [1, 2.0]])
+    )
+    loss = IntegralLoss(net, data)
     theta, rows = rng.normal(size=net.cuts[-1]), np.arange(9)
     steps = 1e-6 * np.eye(len(theta))
     expected = [(loss.batch(theta + s, rows)[0] - loss.batch(theta - s, rows)[0]) / 2e-6 for s in steps]

@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev, polynomial
 
+from .._numerics.piecewise import horner
 from .._typing import Array
 
 _NODES = chebyshev.chebpts2(17)
@@ -113,7 +114,7 @@ def _cubics(values: Array, cell_bits: int) -> Array:
     return cubics.reshape(-1, 4)
 
 
-class Table:
+class LookupTable:
     """Cubics that follow a `Target`. It never changes once built, so threads may share it."""
 
     def __init__(self, target: Target) -> None:
@@ -166,8 +167,7 @@ class Table:
         key = 2 * ((bits >> self._shift) - self._first_key) + (w < 0)
         scale, offset = self._lines[min(max(key, 1), len(self._lines) - 1)].tolist()
         cell, position = divmod(w * scale + offset, 1)
-        c0, c1, c2, c3 = self._cubics[int(cell)].tolist()
-        return ((c3 * position + c2) * position + c1) * position + c0
+        return float(horner(self._cubics[int(cell)].tolist()[::-1], position))
 
     def read(self, w: Array, out: Array) -> None:
         """Write the values for a block of w into `out`, with NaN where the table has none."""
@@ -184,9 +184,7 @@ class Table:
         cell = np.floor(position)
         position -= cell
         cubic = self._cubics.take(cell.astype(np.intp), axis=0, mode="clip")
-        value = cubic[:, 3] * position
-        value += cubic[:, 2]
-        value *= position
-        value += cubic[:, 1]
-        value *= position
-        np.add(value, cubic[:, 0], out=out)
+        out[:] = horner(cubic.T[::-1], position)
+
+
+Table = LookupTable

@@ -1,18 +1,16 @@
 """From a Python function to its integral, or to the distribution that it describes."""
 
 import warnings
-from collections.abc import Callable
 from numbers import Real
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._distribution import Distribution
+from .._distribution.panels import PanelDensity
 from .._integrals.adaptive import fit_function
 from .._integrals.curves import Integral, PanelCurve
-from .._integrals.density import PanelDensity
-from .._integrals.integrand import Integrand
+from .._integrals.integrand import Function, Integrand
 from .._integrals.tabulated import constant
 from .._typing import Array
 from .._validation.arrays import read_vector
@@ -24,7 +22,7 @@ _LARGEST = 1e200  # Leaves room for the survey beyond a limit.
 
 
 def _read(
-    f: Any, a: Any, b: Any, tol: Any, points: ArrayLike | None
+    f: Function, a: float, b: float, tol: float, points: ArrayLike | None
 ) -> tuple[Integrand, float, float, Array]:
     if not callable(f):
         raise TypeError(
@@ -54,7 +52,7 @@ def _read(
 
 
 def integrate(
-    f: Callable[[Any], Any], a: float, b: float, *, tol: float = 1e-10, points: ArrayLike | None = None
+    f: Function, a: float, b: float, *, tol: float = 1e-10, points: ArrayLike | None = None
 ) -> IntegralRegressor:
     """Fit a network whose value at x is the integral of f from a to x.
 
@@ -81,6 +79,15 @@ def integrate(
     ValueError
         If f is NaN, the integral diverges, or `tol` cannot be met. The message says where.
 
+    See Also
+    --------
+    from_pdf : The distribution that a density formula describes.
+    IntegralRegressor : The integral of a table of values.
+
+    References
+    ----------
+    J. Morrow, "Integrating Neural Net: Deriving the Normal Distribution CDF", 2023.
+
     Examples
     --------
     >>> import numpy as np
@@ -95,10 +102,8 @@ def integrate(
         raise ValueError(f"a and b are both {a}, so there is no range to integrate over.")
     with np.errstate(all="ignore"):
         if a == b:
-            panels, error = (
-                constant(a, np.nan_to_num(integrand.raw(np.array([a, a]))[0], posinf=0, neginf=0)),
-                0.0,
-            )
+            height = np.nan_to_num(integrand.raw(np.array([a, a]))[0], posinf=0, neginf=0)
+            panels, error = constant(a, height), 0.0
         else:
             panels, error = fit_function(integrand, low, high, marks, float(tol), is_density=False)
         size = np.abs(panels.weights).sum()
@@ -114,7 +119,7 @@ def integrate(
 
 
 def from_pdf(
-    f: Callable[[Any], Any], a: float, b: float, *, tol: float = 1e-10, points: ArrayLike | None = None
+    f: Function, a: float, b: float, *, tol: float = 1e-10, points: ArrayLike | None = None
 ) -> Distribution:
     """The distribution whose density on (a, b) is proportional to f.
 
@@ -140,6 +145,15 @@ def from_pdf(
     ValueError
         If f is NaN or negative, its mass is zero or infinite, or `tol` cannot be met. The message says where.
 
+    See Also
+    --------
+    integrate : The integral of a function that may change sign.
+    MixtureCDFRegressor : A distribution from samples, or from a table of density values.
+
+    References
+    ----------
+    J. Morrow, "Integrating Neural Net: Deriving the Normal Distribution CDF", 2023.
+
     Examples
     --------
     >>> import numpy as np
@@ -152,7 +166,7 @@ def from_pdf(
     if not a < b:
         raise ValueError(f"a must be less than b, or the density has zero mass; got a={a:g} and b={b:g}.")
     with np.errstate(all="ignore"):
-        panels = fit_function(integrand, a, b, marks, float(tol), is_density=True).panels
+        panels, _ = fit_function(integrand, a, b, marks, float(tol), is_density=True)
         if not panels.levels[-1] > 0:
             raise ValueError(
                 f"f has zero mass: it is zero wherever it was sampled between {a:g} and {b:g}. If it has a "

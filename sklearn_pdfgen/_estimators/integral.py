@@ -1,14 +1,13 @@
 """The integrating network as a scikit-learn estimator."""
 
 import warnings
-from numbers import Integral as Whole
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_scalar
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from .._activations import ACTIVATIONS, Activation, resolve
@@ -16,11 +15,11 @@ from .._distribution import check_state, stamp_state
 from .._integrals.curves import Curve, DenseCurve, GridCurve, Integral, PanelCurve, load_curve
 from .._integrals.dense import Dense
 from .._integrals.tabulated import fit_grid, fit_table, merge_rows
-from .._integrals.training import Data, train_adam, train_lm, train_output
+from .._integrals.training import ScaledRows, train_adam, train_lm, train_output
 from .._typing import Array, Seed
 from .._validation.arrays import read_vector, read_weights, refuse_non_numbers
 from .._validation.estimators import read_features, unchanged_on_failure
-from .._validation.parameters import check_number, check_option
+from .._validation.parameters import check_number, check_option, check_verbose
 from .._validation.seeds import resolve_seed
 from .._warnings import ExtrapolationWarning
 
@@ -77,6 +76,15 @@ class IntegralRegressor(RegressorMixin, BaseEstimator):
         The number of columns of X.
     feature_names_in_ : ndarray of str
         Their names, if X had any.
+
+    See Also
+    --------
+    integrate : Fits this network to a function, within a tolerance.
+    MixtureCDFRegressor : With ``target="pdf"``, turns a table of density values into a distribution.
+
+    References
+    ----------
+    J. Morrow, "Integrating Neural Net: Deriving the Normal Distribution CDF", 2023.
 
     Examples
     --------
@@ -158,7 +166,9 @@ class IntegralRegressor(RegressorMixin, BaseEstimator):
             centre = domain[0] + (domain[1] - domain[0]) / 2
             # One condition only shifts the network, and costs training nothing if left until after.
             scaled = (conditions - [centre[0], conditions[:, 1].mean()]) / [radius[0], radius[0] * height]
-            data = Data((X - centre) / radius, y / height, weights, scaled if len(scaled) > 1 else scaled[:0])
+            data = ScaledRows(
+                (X - centre) / radius, y / height, weights, scaled if len(scaled) > 1 else scaled[:0]
+            )
             net, theta, losses = self._train(data, sizes, activation)
             curve = DenseCurve(net.sizes, activation, theta, centre, radius, float(height))
         losses = losses or [float(np.mean(weights * ((curve.evaluate(X, slope=True) - y) / height) ** 2))]
@@ -183,7 +193,7 @@ class IntegralRegressor(RegressorMixin, BaseEstimator):
         if self.max_iter is not None:
             check_number(self.max_iter, "max_iter", 1, whole=True)
         check_number(self.batch_size, "batch_size", 1, whole=True)
-        check_scalar(self.verbose, "verbose", Whole, min_val=0)
+        check_verbose(self.verbose)
         check_number(self.learning_rate, "learning_rate", 1e-300)
         usable = [name for name, a in ACTIVATIONS.items() if not (a.walls or a.shapes)]
         activation = self.activation
@@ -205,7 +215,7 @@ class IntegralRegressor(RegressorMixin, BaseEstimator):
         return tuple(sizes.tolist()), resolve(activation)
 
     def _train(
-        self, data: Data, sizes: tuple[int, ...] | None, activation: Activation
+        self, data: ScaledRows, sizes: tuple[int, ...] | None, activation: Activation
     ) -> tuple[Dense, Array, list[float]]:
         rng = resolve_seed(self.random_state)
         if sizes is None:
@@ -273,7 +283,7 @@ class IntegralRegressor(RegressorMixin, BaseEstimator):
         with np.errstate(over="ignore"):
             return -float(np.average(errors[weights > 0] ** 2, weights=weights[weights > 0]))
 
-    def inverse(self, h: ArrayLike, parameters: ArrayLike | None = None) -> Any:
+    def inverse(self, h: ArrayLike, parameters: ArrayLike | None = None) -> Array | float:
         """The x at which the integral is h, within the range of the fit.
 
         Parameters
@@ -316,11 +326,8 @@ class IntegralRegressor(RegressorMixin, BaseEstimator):
 
     def _warn_outside(self, columns: Array, first: int, stacklevel: int) -> None:
         for index, column in enumerate(columns.T, first):
-            (low, high), least, most = (
-                self.domain_[:, index],
-                column.min(initial=np.inf),
-                column.max(initial=-np.inf),
-            )
+            low, high = self.domain_[:, index]
+            least, most = column.min(initial=np.inf), column.max(initial=-np.inf)
             if least < low or most > high:
                 warnings.warn(
                     f"Column {index} has the value {least if least < low else most:.10g}, outside the range "
@@ -351,14 +358,14 @@ class IntegralRegressor(RegressorMixin, BaseEstimator):
         super().__setstate__(state)
 
 
-def _read_y(y: Any, length: int) -> Array:
+def _read_y(y: ArrayLike | None, length: int) -> Array:
     if y is None:
         raise ValueError("IntegralRegressor requires y to be passed, but the target y is None.")
     refuse_non_numbers(y, "y")
     return read_vector(column_or_1d(y, warn=True), "y", length)
 
 
-def _read_conditions(conditions: Any, low: float) -> Array:
+def _read_conditions(conditions: ArrayLike | None, low: float) -> Array:
     """Rows (x0, h0), sorted by x0."""
     if conditions is None:
         return np.array([[low, 0.0]])
@@ -395,11 +402,11 @@ def _judge_conditions(integral: Integral, X: Array, y: Array) -> None:
             )
 
 
-def _read_parameters(parameters: Any, n_levels: int, width: int) -> Array:
+def _read_parameters(parameters: ArrayLike | None, n_levels: int, width: int) -> Array:
     """One row for all levels, or one for each."""
     refuse_non_numbers(parameters, "parameters")
     values = np.empty(0) if parameters is None else read_vector(np.ravel(parameters), "parameters")
-    shape = np.shape(parameters)
+    shape = np.asarray(parameters).shape
     if len(values) not in (width, n_levels * width) or (len(shape) > 1 and shape[-1] != width):
         raise ValueError(
             f"parameters must hold the {width} further column(s) of X, once or for each of the {n_levels} "

@@ -5,13 +5,11 @@ samples can tell, and so the error of the integral up to any x. The misses are t
 nodes and, once those agree, at every point of the survey.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
+from .._numerics.panels import NEURONS, NODES, Panels, fit_heights
 from .._typing import Array
 from .integrand import Integrand
-from .panels import NEURONS, NODES, Panels, fit_heights
 from .survey import OFF_ROUND, Survey, Tail, read_tail, survey
 
 MAX_PANELS = 100_000
@@ -28,11 +26,6 @@ _PANEL = np.dtype(
     [(name, float) for name in ("left", "right", "error", "anchor", "power", "light")]
     + [("weights", float, NEURONS)]
 )
-
-
-class Fit(NamedTuple):
-    panels: Panels
-    error: float
 
 
 def _fit(f: Integrand, left: Array, right: Array, breaks: Array) -> Array:
@@ -160,8 +153,10 @@ def _wants_polish(table: Array, sizes: Array, tol: float, is_density: bool) -> A
     return (error > _RELATIVE * sizes) & (np.maximum(sizes, error) / size * leverage > _FAINTEST)
 
 
-def fit_function(f: Integrand, low: float, high: float, points: Array, tol: float, is_density: bool) -> Fit:
-    """Panels for f on (low, high), within `tol` times the integral of |f|. Call with NumPy's warnings off."""
+def fit_function(
+    f: Integrand, low: float, high: float, points: Array, tol: float, is_density: bool
+) -> tuple[Panels, float]:
+    """Panels for f, and their error: at most `tol` times the integral of |f|. Needs NumPy's warnings off."""
     breaks = np.unique(np.r_[low, high, points, np.clip(0.0, low, high)])
     breaks = breaks[np.isfinite(breaks)]
     seen = survey(f, breaks, low, high, is_density)
@@ -202,7 +197,7 @@ def fit_function(f: Integrand, low: float, high: float, points: Array, tol: floa
             if polished > _POLISH_ROUNDS or not chosen.any() or len(table) + 3 * chosen.sum() > allowance:
                 panels = _assemble(table)
                 if surveyed:
-                    return Fit(panels, float(error.sum() + _EPSILON * size * (4 + np.sqrt(len(table)))))
+                    return panels, float(error.sum() + _EPSILON * size * (4 + np.sqrt(len(table))))
                 table["error"] = np.maximum(error, _survey_error(panels, seen))
                 surveyed = True
                 if table["error"].sum() > goal:

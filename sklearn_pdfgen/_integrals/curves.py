@@ -1,16 +1,17 @@
 """A fitted network in the user's units, with its conditions met and its inverse."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from scipy import interpolate
 
 from .._activations import Activation, resolve, saved_form
+from .._numerics.panels import NODES, Panels
 from .._numerics.roots import find_root
 from .._typing import Array
 from .dense import Dense
-from .panels import NODES, Panels
 
 _BLOCK, _DENSE_BLOCK = 2**14, 2**9  # Rows at a time, so that temporaries stay in the processor's cache.
 _ROUNDING = 8 * np.finfo(float).eps
@@ -31,7 +32,7 @@ class Curve(ABC):
         """Points between which the derivative changes sign at most once."""
 
     @abstractmethod
-    def state(self) -> dict[str, Any]:
+    def state(self) -> Mapping[str, object]:
         """Plain data for `load_curve`."""
 
 
@@ -60,7 +61,7 @@ class PanelCurve(Curve):
         nodes = edges[:-1][turning] + np.outer(NODES[1:-1], self.panels.widths[turning])
         return np.unique(np.r_[low, high, edges, nodes.ravel()].clip(low, high))
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> Mapping[str, object]:
         return {"kind": "panels", **self.panels.state()}
 
 
@@ -89,7 +90,7 @@ class GridCurve(Curve):
         knots = self.spline.t[0]
         return np.union1d([low, high], knots[:-1] + np.outer(NODES[:-1:3], np.diff(knots)))
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> Mapping[str, object]:
         knots, degrees = list(self.spline.t), list(map(int, self.spline.k))
         return {"kind": "grid", "knots": knots, "weights": self.spline.c, "degrees": degrees}
 
@@ -118,7 +119,7 @@ class DenseCurve(Curve):
     def grid(self, low: float, high: float) -> Array:
         return np.linspace(low, high, _DENSE_GRID)
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> Mapping[str, object]:
         plain = {name: getattr(self, name) for name in ("theta", "centre", "radius", "height")}
         return {
             "kind": "dense",

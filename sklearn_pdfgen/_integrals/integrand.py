@@ -1,11 +1,14 @@
 """A user's function, called on arrays whatever it accepts, with errors that say where it failed."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._typing import Array
+
+Function: TypeAlias = Callable[..., ArrayLike]  # Of an array, or of one float
 
 
 class Integrand:
@@ -15,8 +18,9 @@ class Integrand:
     where the formula overflows after the function has died away.
     """
 
-    def __init__(self, f: Callable[[Any], Any]) -> None:
-        self.f, self.takes_arrays = f, True
+    def __init__(self, f: Function) -> None:
+        self.f = f
+        self.takes_arrays = True
         self.floor = -np.inf
         self.faded: list[tuple[float, float]] = []
 
@@ -27,20 +31,20 @@ class Integrand:
         """The values, with NaN or infinity where `f` has none."""
         if self.takes_arrays:
             try:
-                y = self.f(x.copy())
-                self.takes_arrays = np.shape(y) == x.shape
+                y = np.asanyarray(self.f(x.copy()))
+                self.takes_arrays = y.shape == x.shape
             except Exception:  # Scalar code fails on arrays in many ways; a real fault recurs below.
                 self.takes_arrays = False
         if not self.takes_arrays:
             y = np.array([self._one(value) for value in x.tolist()])
-        y = np.where(y.mask, np.nan, y.data) if np.ma.isMaskedArray(y) else np.asarray(y)
+        y = np.where(y.mask, np.nan, y.data) if isinstance(y, np.ma.MaskedArray) else np.asarray(y)
         if y.size != x.size or y.dtype.kind not in "fiubcO":
             raise TypeError(f"f must return one real number for each x; got {y[0]!r}.")
         if y.dtype.kind == "c":
             y = np.where(y.imag == 0, y.real, np.nan)
         return y.astype(float).ravel()
 
-    def _one(self, x: float) -> Any:
+    def _one(self, x: float) -> ArrayLike:
         try:
             return self.f(x)
         except (OverflowError, ZeroDivisionError):

@@ -7,14 +7,16 @@ rows and judged on the rest. A full grid with parameters gets that choice along 
 
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 from scipy import interpolate, sparse
 
 from .._numerics.merging import merge_equal_rows
+from .._numerics.panels import NEURONS, NODES, Panels, fit_heights
 from .._typing import Array
-from .panels import NEURONS, NODES, Panels, fit_heights
+
+Spline: TypeAlias = interpolate.BSpline | interpolate.PchipInterpolator
 
 _FOLDS = 3
 _LONG = 5000  # With more rows than this, one fold is evidence enough.
@@ -36,24 +38,24 @@ def merge_rows(X: Array, y: Array, weights: Array) -> tuple[Array, Array, Array]
     return rows[:, :-1], rows[:, -1], weights / weights.mean()
 
 
-def _through(make: Callable[..., Any], x: Array, y: Array, trust: Array, **options: int) -> Any:
+def _through(make: Callable[..., Spline], x: Array, y: Array, precision: Array, **options: int) -> Spline:
     """A spline through every row, to which weights make no difference."""
     return make(x, y, **options)
 
 
-def _smooth(x: Array, y: Array, trust: Array, pieces: int, degree: int) -> Any:
+def _smooth(x: Array, y: Array, precision: Array, pieces: int, degree: int) -> Spline:
     inner = x[np.linspace(0, len(x) - 1, pieces + 1).round().astype(int)[1:-1]]
     knots = np.r_[[x[0]] * (degree + 1), inner, [x[-1]] * (degree + 1)]
     # `make_lsq_spline` can take time in proportion to rows times knots.
     basis = interpolate.BSpline.design_matrix(x, knots, degree)
-    across = basis.T @ sparse.diags_array(trust)
+    across = basis.T @ sparse.diags_array(precision)
     solve = sparse.linalg.splu(sparse.csc_matrix(across @ basis)).solve
     weights = solve(across @ y)
     weights += solve(across @ (y - basis @ weights))  # Wins back the digits that the normal equations lose.
     return interpolate.BSpline(knots, weights, degree)
 
 
-def _candidates(count: int, alone: bool) -> Iterator[tuple[Callable[[Array, Array, Array], Any], float]]:
+def _candidates(count: int, alone: bool) -> Iterator[tuple[Callable[[Array, Array, Array], Spline], float]]:
     """Ways to fit at least `count` rows, smallest first, each with its handicap."""
     sizes = [(1, 1), *((2**k, degree) for k in range(_MAX_KNOTS.bit_length()) for degree in (3, 7))]
     for pieces, degree in sizes:
@@ -66,17 +68,17 @@ def _candidates(count: int, alone: bool) -> Iterator[tuple[Callable[[Array, Arra
             yield partial(_through, interpolate.make_interp_spline, k=degree), 1.0
 
 
-def _choose(x: Array, y: Array, trust: Array) -> Any:
-    """The spline whose integral promises to be best, for rows of weight `trust`.
+def _choose(x: Array, y: Array, precision: Array) -> Spline:
+    """The spline whose integral promises to be best, for rows of weight `precision`.
 
     y may have a column for each line of a grid.
     """
-    spacing, rows = np.gradient(x) * np.sqrt(trust), np.arange(len(x))
+    spacing, rows = np.gradient(x) * np.sqrt(precision), np.arange(len(x))
     folds = [rows[1 + k : -1 : _FOLDS] for k in range(min(1 if len(x) > _LONG else _FOLDS, len(x) - 2))]
     ranked = []
     for make, handicap in _candidates(len(x) - len(folds[0]), y.ndim == 1) if folds else ():
         try:
-            splines = [make(*(np.delete(a, held, axis=0) for a in (x, y, trust))) for held in folds]
+            splines = [make(*(np.delete(a, held, axis=0) for a in (x, y, precision))) for held in folds]
         except (np.linalg.LinAlgError, RuntimeError):  # Rows too close together for this degree.
             continue
         error = sum(np.sum(spacing[k] @ np.abs(s(x[k]) - y[k])) for s, k in zip(splines, folds, strict=True))
@@ -87,7 +89,7 @@ def _choose(x: Array, y: Array, trust: Array) -> Any:
     # Held-out rows say nothing of a wide gap, where a high degree can swing far.
     middles, slack = x[:-1] + np.diff(x) / 2, np.ptp(y) / 2 + _EXACT
     for _, make in sorted(ranked, key=lambda entry: entry[0]):
-        spline = make(x, y, trust)
+        spline = make(x, y, precision)
         between = spline(middles)
         if y.min() - slack <= between.min() and between.max() <= y.max() + slack:
             return spline
@@ -105,20 +107,20 @@ def _power_of_two(size: float) -> float:
     return 2.0 ** (np.frexp(size)[1] - 1)
 
 
-def _average(cell: Array, y: Array, trust: Array) -> tuple[Array, Array]:
+def _average(cell: Array, y: Array, precision: Array) -> tuple[Array, Array]:
     """The mean of y in each cell, and its weight. A cell of one row keeps its y exactly."""
-    totals = np.bincount(cell, trust)
-    return np.bincount(cell, y * (trust / totals[cell])), totals
+    totals = np.bincount(cell, precision)
+    return np.bincount(cell, y * (precision / totals[cell])), totals
 
 
-def fit_table(x: Array, y: Array, trust: Array) -> Panels:
+def fit_table(x: Array, y: Array, precision: Array) -> Panels:
     """Panels for rows in any order; those with the same x are averaged. Call with NumPy's warnings off."""
     x, index = np.unique(x, return_inverse=True)
-    y, trust = _average(index, y, trust)
+    y, precision = _average(index, y, precision)
     if len(x) == 1:
         return constant(x[0], y[0])
     unit, height = _power_of_two(x[-1] - x[0]), _power_of_two(np.abs(y).max())
-    spline = _choose(x / unit, y / height, trust)
+    spline = _choose(x / unit, y / height, precision)
     edges = np.unique(spline.t if isinstance(spline, interpolate.BSpline) else spline.x)
     left, width = edges[:-1, None], np.diff(edges)[:, None]
     weights = np.empty((len(left), NEURONS))
@@ -129,7 +131,7 @@ def fit_table(x: Array, y: Array, trust: Array) -> Panels:
     return Panels(edges * unit, weights * (width * unit / NEURONS) * height, np.empty((0, 4)))
 
 
-def fit_grid(X: Array, y: Array, trust: Array) -> tuple[list[Array], Array, list[int]] | None:
+def fit_grid(X: Array, y: Array, precision: Array) -> tuple[list[Array], Array, list[int]] | None:
     """The knots, weights and degrees of a product of splines that integrates y.
 
     None unless X is a grid, whose weights are about a product of one for each line.
@@ -142,8 +144,8 @@ def fit_grid(X: Array, y: Array, trust: Array) -> tuple[list[Array], Array, list
     if not np.bincount(cell, minlength=np.prod(shape)).all():
         return None
     height, knots, degrees = _power_of_two(np.abs(y).max()), [], []
-    weights, totals = (column.reshape(shape) for column in _average(cell, y / height, trust))
-    lines = [np.bincount(line, trust) for line in index]
+    weights, totals = (column.reshape(shape) for column in _average(cell, y / height, precision))
+    lines = [np.bincount(line, precision) for line in index]
     if np.ptp(np.log(totals / reduce(np.multiply.outer, lines))) > np.log(_UNEVEN):
         return None
     for number, axis in enumerate(axes):

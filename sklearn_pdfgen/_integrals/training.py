@@ -4,7 +4,7 @@ The loss is the article's: the mean squared error of the derivative, plus the sq
 condition on the value.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -24,7 +24,9 @@ _RIDGES = 10.0 ** np.arange(-13, 1, 0.5)  # Relative to the largest singular val
 _CHUNK = 4096
 
 
-class Data(NamedTuple):
+class ScaledRows(NamedTuple):
+    """The training rows and the conditions, in the units of the network."""
+
     inputs: Array
     y: Array
     weights: Array  # Of the squared errors, with a mean of one.
@@ -40,7 +42,7 @@ def _gain(net: Dense) -> float:
     return float(1 / net.rise(np.linspace(-2, 2, 9)).max())
 
 
-def _start(net: Dense, data: Data, rng: Random, steepness: Array | float) -> Array:
+def _start(net: Dense, data: ScaledRows, rng: Random, steepness: Array | float) -> Array:
     """Random weights. The first layer's neurons turn at rows of the data, more often where |y| is large."""
     theta = np.zeros(net.cuts[-1])
     first, *hidden, _ = net.layers(theta)
@@ -53,15 +55,15 @@ def _start(net: Dense, data: Data, rng: Random, steepness: Array | float) -> Arr
     return theta
 
 
-def _solve_output(net: Dense, theta: Array, data: Data, ridges: Array = _RIDGES) -> tuple[float, float]:
+def _solve_output(net: Dense, theta: Array, data: ScaledRows, ridges: Array = _RIDGES) -> tuple[float, float]:
     """Set the output layer by ridge regression. Returns a score, lower if better, and the squared error."""
     count, size = len(data.y), net.sizes[-1]
-    triangle: Any = np.empty((0, size + 1))
+    triangle: Array = np.empty((0, size + 1))
     for start in range(0, count, _CHUNK):
         rows = slice(start, start + _CHUNK)
         block = np.column_stack([net.forward(theta, data.inputs[rows])[-1].da, data.y[rows]])
         block *= np.sqrt(data.weights[rows, None])
-        triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), mode="r"))
     left, singular, right = linalg.svd(triangle[:size, :size], full_matrices=False)
     projected = left.T @ triangle[:size, size]
     penalty = (ridges[:, None] * singular[0]) ** 2 + 1e-300
@@ -74,11 +76,11 @@ def _solve_output(net: Dense, theta: Array, data: Data, ridges: Array = _RIDGES)
     return float(scores[best]), float(lost[best] ** 2 @ projected**2 + unreached) / count
 
 
-def train_output(data: Data, activation: Activation, rng: Random) -> tuple[Dense, Array, list[float]]:
+def train_output(data: ScaledRows, activation: Activation, rng: Random) -> tuple[Dense, Array, list[float]]:
     """One wide layer of random neurons, as steep as suits the data. Only their weights are fitted."""
     count, features = data.inputs.shape
     rows = rng.permutation(count)[:_SEARCH_ROWS]
-    few = Data(data.inputs[rows], data.y[rows], data.weights[rows], data.conditions)
+    few = ScaledRows(data.inputs[rows], data.y[rows], data.weights[rows], data.conditions)
     trial = Dense((features, min(_SEARCH_NEURONS, count)), activation)
     # No score shows a neuron that turns between two values of a parameter, so none may be that steep.
     limits = np.array([len(np.unique(column)) for column in data.inputs.T]) / np.r_[4, [10] * (features - 1)]
@@ -97,10 +99,10 @@ def train_output(data: Data, activation: Activation, rng: Random) -> tuple[Dense
     return net, theta, [_solve_output(net, theta, data)[1]]
 
 
-class Loss:
+class IntegralLoss:
     """The loss as a sum of squared residuals, in the forms that the two solvers need."""
 
-    def __init__(self, net: Dense, data: Data) -> None:
+    def __init__(self, net: Dense, data: ScaledRows) -> None:
         self.net, self.data = net, data
 
     def _residuals(self, theta: Array, rows: Array) -> tuple[list[Trace], Array, Array, Array]:
@@ -137,21 +139,31 @@ def _report(verbose: int, unit: str, done: int, total: int, loss: float) -> None
 
 
 def train_adam(
-    net: Dense, data: Data, rng: Random, epochs: int, batch_size: int, learning_rate: float, verbose: int
+    net: Dense,
+    data: ScaledRows,
+    rng: Random,
+    epochs: int,
+    batch_size: int,
+    learning_rate: float,
+    verbose: int,
 ) -> tuple[Array, list[float]]:
     """The weights, and the loss of each epoch."""
     theta, curve = _start(net, data, rng, _STEEPNESS), []
-    for loss in adam(Loss(net, data).batch, theta, len(data.y), batch_size, epochs, learning_rate, rng):
+    for loss in adam(
+        IntegralLoss(net, data).batch, theta, len(data.y), batch_size, epochs, learning_rate, rng
+    ):
         curve.append(loss)
         _report(verbose, "Epoch", len(curve), epochs, loss)
     return theta, curve
 
 
-def train_lm(net: Dense, data: Data, rng: Random, max_iter: int, verbose: int) -> tuple[Array, list[float]]:
+def train_lm(
+    net: Dense, data: ScaledRows, rng: Random, max_iter: int, verbose: int
+) -> tuple[Array, list[float]]:
     """The weights, and the loss after each step."""
     theta = _start(net, data, rng, _STEEPNESS)
     _solve_output(net, theta, data, _RIDGES[_RIDGES >= 1e-3])
-    solution = levenberg_marquardt(Loss(net, data), theta[None], max_iter, 1e-13, 1e-3)
+    solution = levenberg_marquardt(IntegralLoss(net, data), theta[None], max_iter, 1e-13, 1e-3)
     theta, curve = solution.theta[0], solution.curve[:, 0].tolist()
     # The damping leaves the output layer short of its optimum, and this solve also sees every row.
     curve[-1] = _solve_output(net, theta, data)[1]

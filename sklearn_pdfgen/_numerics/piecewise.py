@@ -1,5 +1,7 @@
 """Fast evaluation of piecewise polynomials with uneven pieces."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from .._typing import Array
@@ -8,13 +10,20 @@ _CELLS = 2**15  # Enough that few cells hold an edge, and few enough to stay in 
 _FEW = 1024  # Below this many rows, one `searchsorted` beats the many calls of the faster ways.
 
 
-def horner(coefficients: Array, piece: Array, t: Array) -> Array:
-    """Each row's polynomial at t. `coefficients` has one row per power, the lowest first."""
-    result = coefficients[-1].take(piece, mode="clip")
-    for row in coefficients[-2::-1]:
+def horner(coefficients: Iterable[Array], t: Array) -> Array:
+    """A polynomial at t by Horner's rule, from two or more coefficients, the highest power first."""
+    terms = iter(coefficients)
+    result = next(terms) * t
+    result += next(terms)
+    for term in terms:
         result *= t
-        result += row.take(piece, mode="clip")
+        result += term
     return result
+
+
+def evaluate_pieces(powers: Array, piece: Array, t: Array) -> Array:
+    """The polynomial of each row's piece at t. `powers` has one row per power, the lowest first."""
+    return horner((row.take(piece, mode="clip") for row in powers[::-1]), t)
 
 
 class Locator:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._distribution import Network
+from .._numerics.panels import NEURONS, Panels
 from .._typing import Array
-from .panels import NEURONS, Panels
+from .network import Network
 
 
 def _mass(panels: Panels, x: Array) -> Array:

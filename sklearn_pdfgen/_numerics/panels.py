@@ -11,15 +11,14 @@ anchor, in units of that distance at the panel's regular edge, the share of the 
 """
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.polynomial import chebyshev
 from scipy import special
 
-from .._numerics.roots import find_root
 from .._typing import Array
-from .lookup import Locator, horner
+from .piecewise import Locator, evaluate_pieces
+from .roots import find_root
 
 NEURONS = 10  # More would need fewer panels, but each one costs time in every prediction.
 # Chebyshev-Lobatto nodes include the edges, so that a step cannot slip between two panels.
@@ -60,7 +59,7 @@ def fit_heights(t: Array, y: Array) -> tuple[Array, Array]:
     heights = level + np.linalg.solve(gram, moments)[:, :, 0] @ _TO_BERNSTEIN.T
     least, most = y.min(axis=1, keepdims=True), y.max(axis=1, keepdims=True)
     heights = np.where(heights < 0, np.where(least < 0, heights, least), np.where(most > 0, heights, most))
-    fitted = horner(_powers(heights), np.arange(len(y)).repeat(y.shape[1]), t.ravel())
+    fitted = evaluate_pieces(_powers(heights), np.arange(len(y)).repeat(y.shape[1]), t.ravel())
     return heights, np.abs(fitted.reshape(y.shape) - y).max(axis=1)
 
 
@@ -80,7 +79,7 @@ class Panels:
         self._end_rows = np.full(len(weights), -1)
         self._end_rows[ends[:, 0].astype(int)] = np.arange(len(ends))
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> dict[str, Array]:
         return {"edges": self.edges, "weights": self.weights, "ends": self.ends}
 
     def mirrored(self) -> "Panels":
@@ -111,7 +110,7 @@ class Panels:
         piece = self.locate(x) if piece is None else piece
         t = x - self.edges.take(piece, mode="clip")
         t /= self.widths.take(piece, mode="clip")
-        result = horner(self._values, piece, t)
+        result = evaluate_pieces(self._values, piece, t)
         if len(rows := self._at_ends(piece)):
             piece = piece[rows]
             anchor, unit, power, light, on_left = self._end(piece)
@@ -124,7 +123,7 @@ class Panels:
     def slope(self, x: Array, piece: Array | None = None) -> Array:
         piece = self.locate(x) if piece is None else piece
         width = self.widths.take(piece)
-        result = horner(self._slopes, piece, (x - self.edges.take(piece)) / width) / width
+        result = evaluate_pieces(self._slopes, piece, (x - self.edges.take(piece)) / width) / width
         if len(rows := self._at_ends(piece)):
             piece = piece[rows]
             anchor, unit, power, light, _ = self._end(piece)
