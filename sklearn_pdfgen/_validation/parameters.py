@@ -1,7 +1,7 @@
 """Checks of single parameters."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
@@ -26,6 +26,18 @@ def check_option(value: Any, name: str, *options: str) -> str:
     return value
 
 
+def find_feature(key: object, names: Sequence[str | None], argument: str) -> int:
+    """The column that a name or a number in `argument` stands for."""
+    if isinstance(key, str) and key in names:
+        return names.index(key)
+    if isinstance(key, Integral) and not isinstance(key, bool) and -len(names) <= int(key) < len(names):
+        return int(key) % len(names)
+    named = f", or one of {list(names)}" if isinstance(names[0], str) else ""
+    raise ValueError(
+        f"Unknown feature {key!r} in {argument}. Give a column number from 0 to {len(names) - 1}{named}."
+    )
+
+
 @contextmanager
 def naming(feature: str | int) -> Iterator[None]:
     """Say which feature an error is about."""
@@ -33,3 +45,5 @@ def naming(feature: str | int) -> Iterator[None]:
         yield
     except ValueError as error:
         raise ValueError(f"Feature {feature!r}: {error}") from error
+    except TypeError as error:
+        raise TypeError(f"Feature {feature!r}: {error}") from error

@@ -1,0 +1,125 @@
+"""Writing a matrix of floats as a table of the library, names and dtypes that its codecs were read from.
+
+narwhals has one dtype where a library may have several, so each library is given its own name for it. A
+library is imported only to write one of its own tables.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+
+from .._typing import Array
+from .codecs import Codec
+from .times import DATE_RANGE, longest
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+    import pyarrow as pa
+
+Frame: TypeAlias = "Array | pd.DataFrame | pl.DataFrame | pa.Table"
+
+
+def write_table(X: Array, codecs: Sequence[Codec]) -> Frame:
+    """The rows of X as users hold them, with NaN as a missing cell. Only what a dtype needs is rounded."""
+    pairs = list(zip(X.T, codecs, strict=True))
+    library = codecs[0].library
+    if library == "pandas":
+        import pandas as pd
+
+        frame = pd.DataFrame({j: _pandas_column(x, codec) for j, (x, codec) in enumerate(pairs)})
+        return frame.set_axis(pd.Index([c.label if c.name is None else c.name for c in codecs]), axis=1)
+    if library == "polars":
+        import polars as pl
+
+        return pl.DataFrame({str(codec.name): _polars_column(x, codec) for x, codec in pairs})
+    if library == "pyarrow":
+        import pyarrow as pa
+
+        return pa.table({codec.name: _arrow_column(x, codec) for x, codec in pairs})
+    return _numpy_table(X, codecs)
+
+
+def _cells(x: Array, codec: Codec) -> Array:
+    """A column in NumPy's nearest dtype, within the range of the codec's. Missing whole numbers are 0."""
+    if codec.kind == "levels":
+        return codec.decode(x)
+    if codec.kind != "number":
+        reach = longest("ns" if re.search(r"\bns\b", codec.dtype) else "us")
+        low, high = DATE_RANGE if codec.kind == "datetime" else (-reach, reach)
+        return codec.to_times(x.clip(max(low, -reach), min(high, reach)))
+    if whole := re.match(r"u?int(8|16|32|64)", codec.dtype.lower()):
+        limits = np.iinfo(whole.group())
+        # The largest 64-bit integers round up as floats, and would then overflow.
+        highest = limits.max if limits.bits < 64 else np.nextafter(float(limits.max), 0)
+        return np.rint(np.nan_to_num(x)).clip(limits.min, highest).astype(limits.dtype)
+    return x
+
+
+def _numpy_table(X: Array, codecs: Sequence[Codec]) -> Array:
+    dtype = np.dtype(codecs[0].dtype)
+    if dtype.kind in "OUST":
+        return np.stack(
+            [np.asarray(c.decode(x)).astype(object) for x, c in zip(X.T, codecs, strict=True)], axis=1
+        )
+    table = np.stack([_cells(x, codec) for x, codec in zip(X.T, codecs, strict=True)], axis=1)
+    if dtype.kind in "iub" and np.isnan(X).any():
+        return np.where(np.isnan(X), np.nan, table.astype(float))
+    return table.astype(dtype)
+
+
+def _pandas_column(x: Array, codec: Codec) -> "pd.Series":
+    import pandas as pd
+
+    cells = _cells(x, codec)
+    if codec.dtype == "category":
+        if codec.kind == "number":  # Such numbers need not be among the categories.
+            return pd.Series(cells)
+        return pd.Series(pd.Categorical(cells, list(codec.categories), codec.ordered))
+    column = pd.Series(cells, dtype=cells.dtype)
+    if codec.time_zone is not None:
+        column = column.dt.tz_localize("UTC").dt.tz_convert(codec.time_zone)
+        if unit := re.match(r"datetime64\[(\w+)", codec.dtype):
+            return column.dt.as_unit(unit.group(1))
+    elif codec.kind == "datetime" and codec.dtype == "object" and codec.tick == "D":
+        return column.dt.date
+    if cells.dtype.kind in "iu" and np.isnan(x).any():
+        return column.astype(codec.dtype).mask(np.isnan(x))
+    return column.astype(codec.dtype)
+
+
+def _polars_column(x: Array, codec: Codec) -> "pl.Series":
+    import polars as pl
+
+    cells = _cells(x, codec)
+    column = pl.Series(cells.tolist() if codec.kind == "levels" else cells)
+    column = column.scatter(np.flatnonzero(np.isnan(x)), None) if codec.kind == "number" else column
+    name = codec.dtype.partition("(")[0]
+    if name == "Enum":
+        return column.cast(pl.Enum([str(category) for category in codec.categories]))
+    if name == "Decimal":
+        return column.cast(pl.Decimal(*map(int, re.findall(r"\d+", codec.dtype))))
+    if unit := re.search(r"time_unit='(\w+)'", codec.dtype):
+        column = column.cast(getattr(pl, name)(unit.group(1)))
+        if codec.time_zone is None:
+            return column
+        return column.dt.replace_time_zone("UTC").dt.convert_time_zone(codec.time_zone)
+    return column.cast(getattr(pl, name))
+
+
+def _arrow_column(x: Array, codec: Codec) -> "pa.Array":
+    import pyarrow as pa
+
+    column = pa.array(_cells(x, codec), mask=np.isnan(x))
+    if parts := re.fullmatch(r"dictionary<values=(.+), indices=(\w+), ordered=(\d)>", codec.dtype):
+        values, indices, ordered = parts.groups()
+        dtype = pa.dictionary(pa.type_for_alias(indices), pa.type_for_alias(values), ordered == "1")
+        return column.cast(dtype.value_type).dictionary_encode().cast(dtype)
+    if parts := re.fullmatch(r"timestamp\[(\w+), tz=(.+)\]", codec.dtype):
+        return column.cast(pa.timestamp(*parts.groups()), safe=False)
+    if parts := re.fullmatch(r"decimal(32|64|128|256)\((\d+), (\d+)\)", codec.dtype):
+        bits, precision, scale = parts.groups()
+        return column.cast(getattr(pa, f"decimal{bits}")(int(precision), int(scale)), safe=False)
+    return column.cast(pa.type_for_alias(codec.dtype), safe=False)
