@@ -14,7 +14,7 @@ from sklearn_pdfgen._activations import ACTIVATIONS
 from sklearn_pdfgen._distribution import Layer, Neuron
 from sklearn_pdfgen._joint.distribution import guarded_joint_logpdf
 from sklearn_pdfgen._joint.features import Feature
-from sklearn_pdfgen._joint.neurons import Neurons
+from sklearn_pdfgen._joint.neurons import ScoreMixture
 
 NORMAL = Layer([1.0], [Neuron(ACTIVATIONS["normal"], 0.0, 1.0)])
 LOGNORMAL = Layer([1.0], [Neuron(ACTIVATIONS["lognormal"], 0.0, 1.0, (), 0.0)])
@@ -33,13 +33,13 @@ def random_mixture(features, seed, size=3):
     ]
     weights, scales = rng.dirichlet(np.full(2 * size, 3)).reshape(size, 2), np.tile([0.6, 1.5], (size, 1))
     means = rng.normal(0, 0.5, (size, count))
-    return JointDistribution(features, Neurons(weights, scales, means, roots @ roots.mT, tuple(shares)))
+    return JointDistribution(features, ScoreMixture(weights, scales, means, roots @ roots.mT, tuple(shares)))
 
 
 def one_normal(features, mean, covariance):
     one = np.ones((1, 1))
     return JointDistribution(
-        features, Neurons(one, one, np.array([mean]), np.array([covariance]), (one,) * len(features))
+        features, ScoreMixture(one, one, np.array([mean]), np.array([covariance]), (one,) * len(features))
     )
 
 

@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
 from sklearn_pdfgen import MixtureCDFRegressor
-from sklearn_pdfgen._joint.em import Cloud, solve_mixture
+from sklearn_pdfgen._joint.em import ScoredRows, solve_mixture
 from sklearn_pdfgen._joint.tables import _Misfit
 
 
@@ -224,10 +224,10 @@ def test_table_gradient_matches_finite_differences():
 def test_left_out_density_is_that_of_a_solve_without_the_row():
     Z = correlated(40, 3).T
     ones = np.ones(40)
-    cloud = Cloud(Z, 0 * Z, np.full(Z.shape, -1), np.empty((0, 40), int), ones, ones, np.empty(0))
-    held_out = solve_mixture(cloud, ones[None], 1e-9, 1, 0).held_out
+    scored = ScoredRows(Z, 0 * Z, np.full(Z.shape, -1), np.empty((0, 40), int), ones, ones, np.empty(0))
+    held_out = solve_mixture(scored, ones[None], 1e-9, 1, 0).held_out
     for row in range(5):
-        rest = solve_mixture(cloud.take(np.arange(40) != row), ones[None, 1:], 1e-9, 1, 0).mixture
+        rest = solve_mixture(scored.take(np.arange(40) != row), ones[None, 1:], 1e-9, 1, 0).mixture
         truth = stats.multivariate_t(rest.means[0], rest.covariances[0], rest.degrees)
         assert_allclose(held_out[row], truth.logpdf(Z[:, row]), atol=1e-6)
 

@@ -18,16 +18,17 @@ from scipy.stats import qmc
 
 from .._numerics.blocks import blocks
 from .._typing import Array
-from .neurons import Neurons
+from .neurons import ScoreMixture
 
 _REPLICATES = 8  # Independent sequences, whose scatter gives the standard error.
 # Points of each sequence, at a time and in all. Fewer than the first could miss 1e-3 of the mass entirely.
 _CHUNK, _MOST = 2**9, 2**17
 _STANDARD_ERROR = 1.5e-4  # Far below the promised 1e-3, since the error is itself only estimated.
+_BITS = 30  # Of each coordinate, as is scipy's default.
 _LIMIT = 40.0  # Standard deviations beyond which a normal CDF is 0 or 1.
 
 
-def joint_cdf(neurons: Neurons, scores: Array, passed: Array) -> Array:
+def joint_cdf(neurons: ScoreMixture, scores: Array, passed: Array) -> Array:
     """The CDF at rows with these scores, and with `passed` point masses at or below them; both (D, N)."""
     result = np.empty(scores.shape[1])
     for rows in blocks(len(result), neurons.weights.size if len(scores) == 2 else neurons.means.size):
@@ -40,7 +41,7 @@ def joint_cdf(neurons: Neurons, scores: Array, passed: Array) -> Array:
     return result.clip(0, 1)
 
 
-def _two_features(neurons: Neurons, scores: Array, below: Array) -> Array:
+def _two_features(neurons: ScoreMixture, scores: Array, below: Array) -> Array:
     deviations = np.sqrt(np.diagonal(neurons.covariances, axis1=1, axis2=2))
     neuron, scale = neurons.weights.nonzero()
     limits = ((scores - neurons.means[:, :, None]) / deviations[:, :, None])[neuron].swapaxes(0, 1)
@@ -56,12 +57,26 @@ def _two_features(neurons: Neurons, scores: Array, below: Array) -> Array:
 
 @lru_cache(maxsize=16)
 def _points(dimensions: int, start: int) -> Array:
-    """A stretch of every sequence, of shape (dimensions, replicates * chunk)."""
-    engines = [qmc.Sobol(dimensions, seed=seed) for seed in range(_REPLICATES)]
-    return np.vstack([(e.fast_forward(start) if start else e).random(_CHUNK) for e in engines]).T.copy()
+    """A stretch of every sequence, of shape (dimensions, replicates * chunk).
+
+    The bits get Matousek's linear scrambling and a random shift. That is done here because scipy's versions
+    seed their own scrambling in different ways, and a saved model must keep its CDF.
+    """
+    engine = qmc.Sobol(dimensions, scramble=False, bits=_BITS)
+    if start:
+        engine.fast_forward(start)
+    places = 2.0 ** -np.arange(1, _BITS + 1)
+    bits = np.floor(engine.random(_CHUNK).T[:, :, None] / places) % 2
+    sequences = []
+    for seed in range(_REPLICATES):
+        rng = np.random.default_rng(seed)
+        shift = rng.integers(2, size=(dimensions, 1, _BITS), dtype=np.uint32)[..., ::-1]
+        lower = np.tril(rng.integers(2, size=(dimensions, _BITS, _BITS), dtype=np.uint32), -1)
+        sequences.append((bits + bits @ lower.mT + shift) % 2 @ places)
+    return np.hstack(sequences)
 
 
-def _many_features(neurons: Neurons, scores: Array, below: Array) -> Array:
+def _many_features(neurons: ScoreMixture, scores: Array, below: Array) -> Array:
     result, sums = np.empty(scores.shape[1]), np.zeros((scores.shape[1], _REPLICATES))
     rows, done = np.arange(len(result)), 0
     while len(rows):
@@ -74,7 +89,7 @@ def _many_features(neurons: Neurons, scores: Array, below: Array) -> Array:
     return result
 
 
-def _integrate(neurons: Neurons, scores: Array, below: Array, points: Array) -> Array:
+def _integrate(neurons: ScoreMixture, scores: Array, below: Array, points: Array) -> Array:
     """For each row and sequence, the sum of the integrand over the points."""
     choice = np.searchsorted(np.cumsum(neurons.weights)[:-1], points[0], side="right")
     neuron, deviations = choice // neurons.scales.shape[1], np.sqrt(neurons.scales.ravel()[choice])

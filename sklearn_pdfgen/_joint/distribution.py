@@ -21,7 +21,7 @@ from .._warnings import ExtrapolationWarning
 from .cdf import joint_cdf
 from .features import SMOOTH, Feature
 from .moments import correlations
-from .neurons import Neurons
+from .neurons import ScoreMixture
 from .normals import Normals
 
 _SWEEP = 2**16  # Rows at a time, which bounds the extra memory.
@@ -57,9 +57,9 @@ class JointDistribution:
     """
 
     _features: tuple[Feature, ...]
-    _neurons: Neurons
+    _neurons: ScoreMixture
 
-    def __init__(self, features: Sequence[Feature], neurons: Neurons) -> None:
+    def __init__(self, features: Sequence[Feature], neurons: ScoreMixture) -> None:
         vars(self).update(_features=tuple(features), _neurons=neurons)
 
     @property
@@ -276,7 +276,9 @@ class JointDistribution:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = check_state(state)
-        JointDistribution.__init__(self, [*map(Feature.load, state["features"])], Neurons(**state["neurons"]))
+        JointDistribution.__init__(
+            self, [*map(Feature.load, state["features"])], ScoreMixture(**state["neurons"])
+        )
 
 
 def by_name(X: Any, names: Sequence[str | int]) -> Any:
@@ -312,7 +314,7 @@ def _possible(feature: Feature, value: float) -> tuple[float, bool]:
     raise ValueError(f"The value {value:g} is impossible: that feature only takes {feature.values.tolist()}.")
 
 
-def _assemble(features: Sequence[Feature], neurons: Neurons) -> "Distribution | JointDistribution":
+def _assemble(features: Sequence[Feature], neurons: ScoreMixture) -> "Distribution | JointDistribution":
     if len(features) > 1:
         return JointDistribution(features, neurons)
     (feature,), (shares,) = features, neurons.shares

@@ -41,20 +41,20 @@ _IDLE = 0.5  # Rows added to each neuron's count, so that no weight is zero.
 
 
 @dataclass(frozen=True)
-class Cloud:
+class ScoredRows:
     """Distinct rows, on the last axis."""
 
     scores: Array  # (D, N), for the features that have a continuous part
-    blur: Array  # (D, N): the variance of each score within its rounding cell
+    cell_variances: Array  # (D, N): the variance of each score within its rounding cell
     states: Array  # (D, N): which point mass hides a score, or SMOOTH
     marks: Array  # (F, N): the states of all features that have several, numbered in one sequence
     weights: Array  # (N,), in independent observations
     own: Array  # (N,): the share of that weight which is one observation
     frequencies: Array  # (M,): the share of all rows that has each mark
 
-    def take(self, rows: Array | slice) -> "Cloud":
+    def take(self, rows: Array | slice) -> "ScoredRows":
         columns = [np.ascontiguousarray(getattr(self, field.name)[..., rows]) for field in fields(self)[:-1]]
-        return Cloud(*columns, self.frequencies)  # type: ignore[call-arg]
+        return ScoredRows(*columns, self.frequencies)  # type: ignore[call-arg]
 
     @cached_property
     def gaps(self) -> list[Gap]:
@@ -73,7 +73,7 @@ class Cloud:
 
     @cached_property
     def rounded(self) -> bool:
-        return bool(self.blur.any())
+        return bool(self.cell_variances.any())
 
     @cached_property
     def indicators(self) -> sparse.csr_array:
@@ -88,7 +88,7 @@ class Mixture(NamedTuple):
     counts: Array  # (K,): the rows that each neuron claims
     pulls: Array  # (K,): the same, times their firmness
     marks: Array  # (K, M): those with each mark
-    blur: Array  # (K, D): their mean blur
+    cell_variances: Array  # (K, D): their mean blur
     means: Array
     covariances: Array
     strength: float  # Of the prior, in rows
@@ -104,27 +104,27 @@ class Mixture(NamedTuple):
         return (self.marks + frequencies) / (self.counts[:, None] + 1)
 
 
-class Solved(NamedTuple):
+class EMResult(NamedTuple):
     mixture: Mixture
-    claims: Array  # (K, N)
+    resp: Array  # (K, N)
     held_out: Array  # (N,): each row's log-density under the mixture without it
     curve: list[float]  # Minus their weighted sum, after each iteration
     converged: bool
 
 
-def _sums(cloud: Cloud, seen: Offsets, claims: Array, firmness: Array) -> list[Array]:
+def _sums(scored: ScoredRows, seen: Offsets, resp: Array, latent_precision: Array) -> list[Array]:
     """What some rows add to each neuron's count, pull, marks, blur, first moment and second moment."""
-    counts = claims * cloud.weights
-    pulls = counts * firmness
+    counts = resp * scored.weights
+    pulls = counts * latent_precision
     weighted = seen.values * pulls[:, None]
     second = weighted @ seen.values.mT
-    for (rows, patterns, which), doubts in zip(cloud.gaps, seen.doubts, strict=True):
+    for (rows, patterns, which), hidden_covariances in zip(scored.gaps, seen.hidden_covariances, strict=True):
         shares = np.array([np.bincount(which, c[rows], len(patterns)) for c in counts])
         places = slice(None), patterns[:, :, None], patterns[:, None]
-        np.add.at(second, places, doubts * shares[:, :, None, None])  # type: ignore[arg-type]
-    marks = (cloud.indicators @ counts.T).T if len(cloud.marks) else counts[:, :0]
+        np.add.at(second, places, hidden_covariances * shares[:, :, None, None])  # type: ignore[arg-type]
+    marks = (scored.indicators @ counts.T).T if len(scored.marks) else counts[:, :0]
     first = (seen.values @ pulls[:, :, None])[:, :, 0]
-    return [counts.sum(axis=1), pulls.sum(axis=1), marks, pulls @ cloud.blur.T, first, second]
+    return [counts.sum(axis=1), pulls.sum(axis=1), marks, pulls @ scored.cell_variances.T, first, second]
 
 
 def _strength(dimensions: int, size: float, ridge: float) -> float:
@@ -134,10 +134,10 @@ def _strength(dimensions: int, size: float, ridge: float) -> float:
 
 
 def _maximise(sums: list[Array], origins: Array, degrees: float, ridge: float) -> Mixture:
-    counts, pulls, marks, blur, first, second = sums
+    counts, pulls, marks, cell_variances, first, second = sums
     identity, size = np.eye(origins.shape[1]), counts.sum()
     shifts, strength = first / pulls[:, None], _strength(len(identity), size, ridge)
-    scatter = second - first[:, :, None] * shifts[:, None] + blur[:, None] * identity
+    scatter = second - first[:, :, None] * shifts[:, None] + cell_variances[:, None] * identity
     pooled = scatter.sum(axis=0)
     # Scores have about unit variance, which one more row stands for where the data show none.
     pooled = (pooled + ridge * identity * (pooled + 1) / (size + 1)) / (size + ridge)
@@ -148,7 +148,7 @@ def _maximise(sums: list[Array], origins: Array, degrees: float, ridge: float) -
         counts,
         pulls,
         marks,
-        blur / pulls[:, None],
+        cell_variances / pulls[:, None],
         origins + shifts,
         covariances,
         strength,
@@ -158,23 +158,23 @@ def _maximise(sums: list[Array], origins: Array, degrees: float, ridge: float) -
 
 
 def _judge(
-    cloud: Cloud, mixture: Mixture, whitening: Array, claims: Array, firmness: Array
+    scored: ScoredRows, mixture: Mixture, whitening: Array, resp: Array, latent_precision: Array
 ) -> tuple[Offsets, Array, Array]:
     """Offsets; and, without each row's claims, its distances and all other terms of its log-density."""
-    seen, counts = offsets(cloud.scores, cloud.gaps, mixture.means, whitening), mixture.counts[:, None]
-    gone = claims * (cloud.weights * cloud.own)
+    seen, counts = offsets(scored.scores, scored.gaps, mixture.means, whitening), mixture.counts[:, None]
+    gone = resp * (scored.weights * scored.own)
     share, kept = gone * (mixture.leverage / (counts + mixture.strength)), counts - gone
-    lever = 1 / np.maximum(1 - gone * firmness / mixture.pulls[:, None], _LEFT)
+    lever = 1 / np.maximum(1 - gone * latent_precision / mixture.pulls[:, None], _LEFT)
     stretched = lever * seen.distances
-    left, shrink = np.maximum(1 - share * firmness * stretched, _LEFT), np.maximum(1 - share, _LEFT)
+    left, shrink = np.maximum(1 - share * latent_precision * stretched, _LEFT), np.maximum(1 - share, _LEFT)
     distances = stretched * lever * shrink / left
-    logs = (cloud.dimensions * np.log(shrink) + np.log((kept + _IDLE) ** 2 / left)) / 2 - seen.log_volumes
+    logs = (scored.dimensions * np.log(shrink) + np.log((kept + _IDLE) ** 2 / left)) / 2 - seen.log_volumes
     logs -= np.log(kept.sum(axis=0) + _IDLE * len(kept))
-    if cloud.rounded:
-        distances += (whitening**2).sum(axis=1) @ cloud.blur
-    for marks in cloud.marks:
+    if scored.rounded:
+        distances += (whitening**2).sum(axis=1) @ scored.cell_variances
+    for marks in scored.marks:
         logs += np.log(
-            (np.maximum(mixture.marks[:, marks] - gone, 0) + cloud.frequencies[marks]) / (kept + 1)
+            (np.maximum(mixture.marks[:, marks] - gone, 0) + scored.frequencies[marks]) / (kept + 1)
         )
     return seen, distances, logs
 
@@ -184,26 +184,28 @@ def _expect(distances: Array, logs: Array, dimensions: Array, degrees: float) ->
     half, spread = (degrees + dimensions) / 2, 1 + distances / degrees
     logs = logs - half * np.log(spread)
     top = logs.max(axis=0)
-    claims = np.exp(np.maximum(logs - top, -100.0))
-    total = claims.sum(axis=0)
+    resp = np.exp(np.maximum(logs - top, -100.0))
+    total = resp.sum(axis=0)
     constant = special.gammaln(half) - special.gammaln(degrees / 2) - dimensions / 2 * np.log(np.pi * degrees)
-    return claims / total, (2 * half / degrees) / spread, np.log(total) + top + constant
+    return resp / total, (2 * half / degrees) / spread, np.log(total) + top + constant
 
 
-def _better_degrees(cloud: Cloud, judged: list[tuple[Array, Array]], degrees: float, rows: float) -> float:
+def _better_degrees(
+    scored: ScoredRows, judged: list[tuple[Array, Array]], degrees: float, rows: float
+) -> float:
     """The likeliest of the present degrees of freedom, those beside them, and the normal.
 
     `rows` is the mean count of a neuron.
     """
-    some = slice(None, None, len(cloud.weights) // _DEGREES_ROWS + 1)
+    some = slice(None, None, len(scored.weights) // _DEGREES_ROWS + 1)
     distances, logs = (np.hstack(parts)[:, some].copy() for parts in zip(*judged, strict=True))
-    dimensions, place, count = cloud.dimensions[some], int(DEGREES.searchsorted(degrees)), len(cloud.scores)
+    dimensions, place, count = scored.dimensions[some], int(DEGREES.searchsorted(degrees)), len(scored.scores)
 
     def gain(other: float) -> float:
         # On the same rows, heavier tails come with a covariance that is smaller by about this factor.
         factor = (1 - 2 / (other + count)) / (1 - 2 / (degrees + count))
         fitted = _expect(distances / factor, logs, dimensions, other)[2] - dimensions / 2 * np.log(factor)
-        return fitted @ cloud.weights[some] + _NORMAL_FAVOUR * (other == DEGREES[-1])
+        return fitted @ scored.weights[some] + _NORMAL_FAVOUR * (other == DEGREES[-1])
 
     options = {*DEGREES[max(place - 1, 0) : place + 2].tolist(), float(DEGREES[-1])}
     # Even for normal data, a neuron fitted to n rows predicts as a Student with about n degrees.
@@ -211,25 +213,27 @@ def _better_degrees(cloud: Cloud, judged: list[tuple[Array, Array]], degrees: fl
     return max(sorted(v for v in options if v <= max(most, min(options))), key=gain)
 
 
-def _iterate(cloud: Cloud, start: Array | Mixture, ridge: float) -> Iterator[tuple[Mixture, Array, Array]]:
+def _iterate(
+    scored: ScoredRows, start: Array | Mixture, ridge: float
+) -> Iterator[tuple[Mixture, Array, Array]]:
     """Each step's mixture, claims and held-out log-densities. Rows go in blocks, to bound the memory."""
     size = len(start.counts if isinstance(start, Mixture) else start)
-    slices = list(blocks(len(cloud.weights), size * (len(cloud.scores) + 4), least=256))
-    parts = [cloud.take(rows) for rows in slices]
-    claims, firmness = np.zeros((size, len(cloud.weights))), np.ones((size, len(cloud.weights)))
+    slices = list(blocks(len(scored.weights), size * (len(scored.scores) + 4), least=256))
+    parts = [scored.take(rows) for rows in slices]
+    resp, latent_precision = np.zeros((size, len(scored.weights))), np.ones((size, len(scored.weights)))
 
-    def add(sums: list[Array], rows: slice, part: Cloud, seen: Offsets) -> list[Array]:
-        more = _sums(part, seen, claims[:, rows], firmness[:, rows])
+    def add(sums: list[Array], rows: slice, part: ScoredRows, seen: Offsets) -> list[Array]:
+        more = _sums(part, seen, resp[:, rows], latent_precision[:, rows])
         return [*map(np.add, sums, more)] if sums else more
 
     def sweep(mixture: Mixture) -> tuple[list[Array], list[tuple[Array, Array]], Array]:
         """Update the claims and the firmness."""
         sums: list[Array] = []
-        judged, held_out, whitening = [], np.empty(len(cloud.weights)), whiteners(mixture.covariances)
+        judged, held_out, whitening = [], np.empty(len(scored.weights)), whiteners(mixture.covariances)
         for rows, part in zip(slices, parts, strict=True):
-            seen, distances, logs = _judge(part, mixture, whitening, claims[:, rows], firmness[:, rows])
+            seen, distances, logs = _judge(part, mixture, whitening, resp[:, rows], latent_precision[:, rows])
             expected = _expect(distances, logs, part.dimensions, mixture.degrees)
-            claims[:, rows], firmness[:, rows], held_out[rows] = expected
+            resp[:, rows], latent_precision[:, rows], held_out[rows] = expected
             sums = add(sums, rows, part, seen)
             judged.append((distances, logs))
         return sums, judged, held_out
@@ -237,27 +241,29 @@ def _iterate(cloud: Cloud, start: Array | Mixture, ridge: float) -> Iterator[tup
     if isinstance(start, Mixture):
         means, degrees, sums = start.means, start.degrees, sweep(start)[0]
     else:
-        claims[:], degrees, sums = start, float(DEGREES[_FIRST_DEGREES]), []
-        means = (claims * cloud.weights) @ cloud.scores.T / (claims @ cloud.weights)[:, None]
-        identities = np.tile(np.eye(len(cloud.scores)), (size, 1, 1))
+        resp[:], degrees, sums = start, float(DEGREES[_FIRST_DEGREES]), []
+        means = (resp * scored.weights) @ scored.scores.T / (resp @ scored.weights)[:, None]
+        identities = np.tile(np.eye(len(scored.scores)), (size, 1, 1))
         for rows, part in zip(slices, parts, strict=True):
             sums = add(sums, rows, part, offsets(part.scores, part.gaps, means, identities))
     for step in count():
         mixture = _maximise(sums, means, degrees, ridge)
         means, (sums, judged, held_out) = mixture.means, sweep(mixture)
-        yield mixture, claims.copy(), held_out
+        yield mixture, resp.copy(), held_out
         if not step % _DEGREES_PERIOD:
-            degrees = _better_degrees(cloud, judged, degrees, mixture.counts.mean())
+            degrees = _better_degrees(scored, judged, degrees, mixture.counts.mean())
 
 
-def solve_mixture(cloud: Cloud, start: Array | Mixture, ridge: float, max_iter: int, tol: float) -> Solved:
+def solve_mixture(
+    scored: ScoredRows, start: Array | Mixture, ridge: float, max_iter: int, tol: float
+) -> EMResult:
     """Iterate from claims, or from a mixture, until the steps gain less than `tol` nats each.
 
     A step need not lower a leave-one-out loss, so the best one is kept. Call with NumPy's warnings off.
     """
     curve: list[float] = []
-    for state in _iterate(cloud, start, ridge):
-        loss = -float(state[2] @ cloud.weights)
+    for state in _iterate(scored, start, ridge):
+        loss = -float(state[2] @ scored.weights)
         if not curve or loss < curve[-1]:
             best = state
         curve.append(min([loss, *curve[-1:]]))
@@ -267,4 +273,4 @@ def solve_mixture(cloud: Cloud, start: Array | Mixture, ridge: float, max_iter: 
         )
         if converged or len(curve) >= max_iter:
             break
-    return Solved(*best, curve, converged)
+    return EMResult(*best, curve, converged)

@@ -8,8 +8,8 @@ from scipy import special
 from .._typing import Array
 from .em import DEGREES, Mixture
 from .features import Feature
-from .neurons import Neurons
-from .rows import find_smooth, number_marks
+from .neurons import ScoreMixture
+from .rows import find_smooth, number_states
 
 _SCALES = 6
 _NARROWEST = 0.97  # The quantile of the precision at which the scales end.
@@ -20,7 +20,7 @@ _FINE, _COARSE = 0.15, 0.3  # Blur, as a share of a neuron's variance, that is u
 _ONE_CELL = 0.8, 0.9  # The same for the blur itself. Near 1, all rows share a cell, and show no spread.
 
 
-def export(members: Sequence[Mixture], features: Sequence[Feature], frequencies: Array) -> Neurons:
+def export(members: Sequence[Mixture], features: Sequence[Feature], frequencies: Array) -> ScoreMixture:
     """The average of the mixtures."""
     smooth = find_smooth(features)
     ladders = [_scales(m.degrees, m.counts.sum()) for m in members]
@@ -31,13 +31,13 @@ def export(members: Sequence[Mixture], features: Sequence[Feature], frequencies:
     places = np.ix_(range(size), smooth, smooth)
     means[:, smooth], covariances[places] = map(np.concatenate, zip(*map(_unround, members), strict=True))
     scales, covariances = _keep_moments(features, scales[:, used], covariances)
-    marked, numbers = np.vstack([m.shares(frequencies) for m in members]), number_marks(features)
+    marked, numbers = np.vstack([m.shares(frequencies) for m in members]), number_states(features)
     shares = [
         marked[:, numbers[j]] if j in numbers else np.tile(np.eye(len(f.values) + 1)[0], (size, 1))
         for j, f in enumerate(features)
     ]
     shares = [p / p.sum(axis=1, keepdims=True) for p in shares]
-    return Neurons(weights[:, used] / weights.sum(), scales, means, covariances, tuple(shares))
+    return ScoreMixture(weights[:, used] / weights.sum(), scales, means, covariances, tuple(shares))
 
 
 def _scales(degrees: float, size: float) -> tuple[Array, Array]:
@@ -83,14 +83,16 @@ def _unround(mixture: Mixture) -> tuple[Array, Array]:
     cell's mean has also shrunk the score by 1 - b. The correction holds for a neuron that is wider than a
     cell, or as wide as all the scores.
     """
-    if not mixture.blur.any():
+    if not mixture.cell_variances.any():
         return mixture.means, mixture.covariances
-    coarseness = mixture.blur / np.diagonal(mixture.covariances, axis1=1, axis2=2)
-    blur = mixture.blur * np.interp(coarseness - mixture.blur, [_FINE, _COARSE], [1, 0])
-    blur *= np.interp(mixture.blur, _ONE_CELL, [1, 0])
-    factor, shrink = np.linalg.cholesky(mixture.covariances), 1 - blur
+    coarseness = mixture.cell_variances / np.diagonal(mixture.covariances, axis1=1, axis2=2)
+    cell_variances = mixture.cell_variances * np.interp(
+        coarseness - mixture.cell_variances, [_FINE, _COARSE], [1, 0]
+    )
+    cell_variances *= np.interp(mixture.cell_variances, _ONE_CELL, [1, 0])
+    factor, shrink = np.linalg.cholesky(mixture.covariances), 1 - cell_variances
     white = np.linalg.inv(factor)
-    excess, axes = np.linalg.eigh((white * (blur * (1 + shrink))[:, None]) @ white.mT)
+    excess, axes = np.linalg.eigh((white * (cell_variances * (1 + shrink))[:, None]) @ white.mT)
     # Copied columns have nothing but blur between them, and rounded rows need one blur to stay likely.
     least = excess / 2 * shrink.min(axis=1, keepdims=True) ** 3
     root = factor @ (axes * np.sqrt(np.maximum(1 - excess, least))[:, None]) / shrink[:, :, None]

@@ -16,10 +16,10 @@ from .._activations import ACTIVATIONS
 from .._distribution import Layer, Network, Neuron, Truncated
 from .._search.fits import Fit, Settings
 from .._typing import Array, Random
-from .em import Solved, solve_mixture
+from .em import EMResult, solve_mixture
 from .features import SMOOTH, Feature
-from .rows import Rows, find_smooth
-from .sizes import seed_claims
+from .rows import TrainingRows, find_smooth
+from .sizes import initial_resp
 
 _TRIAL_SIZE, _TRIAL_STEPS = 6, 6  # Of the mixtures under which first layers are compared.
 _TRIAL_RIDGE = 0.01  # In rows per feature.
@@ -85,12 +85,12 @@ def _descend(options: Sequence[Array], gains: Sequence[Array], smooth: Array, co
     each kind of layer in turn.
     """
     widths = np.array([len(option) for option in options])
-    first, (scores, blur) = np.cumsum(widths) - widths, np.concatenate(options).swapaxes(0, 1)[:2]
+    first, (scores, cell_variances) = np.cumsum(widths) - widths, np.concatenate(options).swapaxes(0, 1)[:2]
     smooth, scatters, seen = smooth.repeat(widths, axis=0), [], []
     for count in counts:
         seen.append(smooth @ count + 1e-100)
         centred = (scores - (scores @ count / seen[-1])[:, None]) * smooth
-        scatters.append((centred * count) @ centred.T + np.diag(blur @ count))
+        scatters.append((centred * count) @ centred.T + np.diag(cell_variances @ count))
     sizes, strength, pooled = counts.sum(axis=1), _PRIOR_ROWS + len(options), np.sum(scatters, axis=0)
     pooled += np.diag(pooled.diagonal() * 1e-8 + 1e-8 + 1.0 * (len(options) >= sizes.sum() / 2))
     covariances = (scatters + strength * pooled / sizes.sum()) / (sizes + strength)[:, None, None]
@@ -116,18 +116,22 @@ def _descend(options: Sequence[Array], gains: Sequence[Array], smooth: Array, co
 class Trials:
     """Small mixtures on a pilot sample, by which first layers are judged."""
 
-    rows: Rows
+    rows: TrainingRows
     steps: Array  # The resolution of each feature
     size: int | None  # The number of neurons, where the user gave it
     rng: Random
 
-    def solve(self, features: Sequence[Feature], read: Sequence[Array], start: Array | None = None) -> Solved:
-        cloud, count = self.rows.cloud(features, read), len(read)
+    def solve(
+        self, features: Sequence[Feature], read: Sequence[Array], start: Array | None = None
+    ) -> EMResult:
+        scored, count = self.rows.scored(features, read), len(read)
         if start is None:
             # A covariance needs a few rows for each feature, and many hidden scores make it dear.
-            size = min(cloud.weights.sum() / (4 * count + 10), _TRIAL_SIZE * len(cloud.weights) / cloud.cost)
-            start = seed_claims(cloud, int(np.clip(round(size), 1, self.size or _TRIAL_SIZE)), self.rng)
-        return solve_mixture(cloud, start, _TRIAL_RIDGE * count, _TRIAL_STEPS, 0)
+            size = min(
+                scored.weights.sum() / (4 * count + 10), _TRIAL_SIZE * len(scored.weights) / scored.cost
+            )
+            start = initial_resp(scored, int(np.clip(round(size), 1, self.size or _TRIAL_SIZE)), self.rng)
+        return solve_mixture(scored, start, _TRIAL_RIDGE * count, _TRIAL_STEPS, 0)
 
     def misfits(self, features: Sequence[Feature]) -> list[int]:
         """The features whose margin a small mixture does not reproduce."""
@@ -169,19 +173,15 @@ class Trials:
 
         def trial(choice: Sequence[int], start: Array | None = None) -> tuple[float, Array]:
             solved = self.solve(features, [read[i] for read, i in zip(reads, choice, strict=True)], start)
-            return sum(gain[i] for gain, i in zip(gains, choice, strict=True)) - solved.curve[
-                -1
-            ], solved.claims
+            return sum(gain[i] for gain, i in zip(gains, choice, strict=True)) - solved.curve[-1], solved.resp
 
         found = {}
         for kind in (0, 1):  # Clusters favour the layers under which they were found, so both get a turn.
             choice = tuple(min(kind, len(read) - 1) for read in reads)
-            _, claims = trial(choice)
-            found[tuple(_descend(reads, gains, rows.states[smooth] == SMOOTH, claims * rows.weights))] = (
-                claims
-            )
+            _, resp = trial(choice)
+            found[tuple(_descend(reads, gains, rows.states[smooth] == SMOOTH, resp * rows.weights))] = resp
         # The descent takes neurons as normal, but heavy-tailed ones may do with plain layers throughout.
-        found.setdefault(choice, claims)
+        found.setdefault(choice, resp)
         choice = max(found, key=lambda c: trial(c, found[c])[0])
         picked = {j: option[i] for j, option, i in zip(smooth, options, choice, strict=True)}
         return [picked.get(j, feature) for j, feature in enumerate(features)]

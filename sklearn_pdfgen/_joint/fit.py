@@ -18,8 +18,8 @@ from .distribution import JointDistribution
 from .export import export
 from .features import Feature
 from .first_layers import Trials, for_feature, is_free, joint_guard, plain_layers
-from .rows import Merged, Rows, find_smooth
-from .sizes import PILOT_ROWS, Search, choose_ridge
+from .rows import DistinctRows, TrainingRows, find_smooth
+from .sizes import PILOT_ROWS, SizeSearch, choose_ridge
 from .tables import fit_joint_table
 
 MAX_FEATURES = 256
@@ -50,11 +50,11 @@ def fit_joint(
     labels = [None] * X.shape[1] if names is None else [*map(str, names)]
     if y is not None:
         return fit_joint_table(X, y, weights, settings, labels, rng)
-    return _fit_samples(Merged.of(X, weights), settings, labels, rng)
+    return _fit_samples(DistinctRows.of(X, weights), settings, labels, rng)
 
 
 def _fit_samples(
-    merged: Merged, settings: Sequence[Settings], names: Sequence[str | None], rng: Random
+    merged: DistinctRows, settings: Sequence[Settings], names: Sequence[str | None], rng: Random
 ) -> Fit:
     request, free, counts = settings[0].request, is_free(settings[0]), merged.counts
 
@@ -74,7 +74,7 @@ def _fit_samples(
     fits = [fit or own_fit(j) for j, fit in enumerate(plain)]
     features, steps = first_layer()
     masses = [fit.distribution.network.masses.probabilities for fit in fits]
-    rows = Rows.of(merged, features, masses, [fit.size for fit in fits], rng)
+    rows = TrainingRows.of(merged, features, masses, [fit.size for fit in fits], rng)
     size, rows = rows.weights.sum(), rows.thinned(_MAX_ROWS, rng)
     some = rows.thinned(max(PILOT_ROWS, len(rows.weights) // _PILOT_SHARE, _PILOT_WIDTH * len(fits)), rng)
     trials = Trials(some, steps, request.size, rng)
@@ -93,11 +93,11 @@ def _fit_samples(
         features, extra = chosen, extra * [a is b for a, b in zip(features, chosen, strict=True)]
 
     read = rows.read_all(features, steps)
-    cloud = rows.cloud(features, read)
-    pilot = cloud if some is rows else some.cloud(features, some.read_all(features, steps))
-    members = Search(cloud, pilot, choose_ridge(pilot), request, rng).run()
+    scored = rows.scored(features, read)
+    pilot = scored if some is rows else some.scored(features, some.read_all(features, steps))
+    members = SizeSearch(scored, pilot, choose_ridge(pilot), request, rng).run()
     per_neuron = (
-        (len(read) + 1) * (len(read) + 2) // 2 + np.count_nonzero(rows.frequencies) - len(cloud.marks)
+        (len(read) + 1) * (len(read) + 2) // 2 + np.count_nonzero(rows.frequencies) - len(scored.marks)
     )
     curve = np.array(members[0].curve) - sum(part[2] @ rows.weights for part in read)
     return Fit(
@@ -105,7 +105,7 @@ def _fit_samples(
         joint_guard(fits, settings),
         size,
         steps,
-        int(extra.sum() + sum(map(len, masses)) + len(members[0].claims) * per_neuron - 1),
+        int(extra.sum() + sum(map(len, masses)) + len(members[0].resp) * per_neuron - 1),
         curve / rows.weights.sum(),
         all(fit.converged for fit in fits) and all(member.converged for member in members),
     )

@@ -13,7 +13,7 @@ from scipy.interpolate import PchipInterpolator
 from .._distribution.stack import from_probit
 from .._typing import Array
 from .features import Feature
-from .neurons import Neurons
+from .neurons import ScoreMixture
 
 _NODES = np.linspace(-12, 12, 1201)  # Even, since a gap between modes is nearly a step in the function.
 _TERMS = 64
@@ -29,7 +29,9 @@ def _hermite_functions() -> tuple[Array, Array]:
     return rows[1], np.array(rows[1:])
 
 
-def correlations(features: Sequence[Feature], neurons: Neurons, means: Array, deviations: Array) -> Array:
+def correlations(
+    features: Sequence[Feature], neurons: ScoreMixture, means: Array, deviations: Array
+) -> Array:
     """The correlation matrix, given each feature's finite mean and standard deviation."""
     root, basis = _hermite_functions()
     neuron, scale = neurons.weights.nonzero()

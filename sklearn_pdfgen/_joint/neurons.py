@@ -44,7 +44,9 @@ class Offsets(NamedTuple):
     values: Array  # (K, D, N): from the mean, with hidden scores at their conditional mean
     distances: Array  # (K, N): the squared Mahalanobis distance of the scores that are seen
     log_volumes: Array  # (K, N) or (K, 1): half the log-determinant of their covariance
-    doubts: list[Array]  # For each gap and pattern, the conditional covariance of the hidden scores
+    hidden_covariances: list[
+        Array
+    ]  # For each gap and pattern, the conditional covariance of the hidden scores
 
 
 def whiteners(covariances: Array) -> Array:
@@ -53,7 +55,7 @@ def whiteners(covariances: Array) -> Array:
 
 
 def offsets(scores: Array, gaps: Sequence[Gap], means: Array, whitening: Array) -> Offsets:
-    values, doubts = scores - means[:, :, None], []
+    values, hidden_covariances = scores - means[:, :, None], []
     log_volumes = -np.log(np.diagonal(whitening, axis1=1, axis2=2)).sum(axis=1, keepdims=True)
     if gaps:
         precisions, log_volumes = whitening.mT @ whitening, log_volumes.repeat(scores.shape[1], axis=1)
@@ -63,14 +65,14 @@ def offsets(scores: Array, gaps: Sequence[Gap], means: Array, whitening: Array) 
             precisions[:, patterns[:, :, None], patterns[:, None, :]],
             (patterns[which], rows[:, None]),
         )
-        doubts.append(np.linalg.inv(blocks))
-        values[:, *at] -= np.einsum("knij,knj->kni", doubts[-1][:, which], pulls[:, *at])
+        hidden_covariances.append(np.linalg.inv(blocks))
+        values[:, *at] -= np.einsum("knij,knj->kni", hidden_covariances[-1][:, which], pulls[:, *at])
         log_volumes[:, rows] += np.linalg.slogdet(blocks)[1][:, which] / 2
     white = whitening @ values
-    return Offsets(values, np.einsum("kdn,kdn->kn", white, white), log_volumes, doubts)
+    return Offsets(values, np.einsum("kdn,kdn->kn", white, white), log_volumes, hidden_covariances)
 
 
-class Neurons(NamedTuple):
+class ScoreMixture(NamedTuple):
     """Methods leave NumPy's warnings to the caller."""
 
     weights: Array  # (K, S), summing to one
@@ -79,13 +81,13 @@ class Neurons(NamedTuple):
     covariances: Array  # (K, D, D)
     shares: tuple[Array, ...]  # For each feature (K, point masses + 1); the continuous part comes last
 
-    def take(self, features: Sequence[int]) -> "Neurons":
+    def take(self, features: Sequence[int]) -> "ScoreMixture":
         """The marginal of some features."""
         covariances, shares = (
             self.covariances[:, features][:, :, features],
             [self.shares[j] for j in features],
         )
-        return Neurons(self.weights, self.scales, self.means[:, features], covariances, tuple(shares))
+        return ScoreMixture(self.weights, self.scales, self.means[:, features], covariances, tuple(shares))
 
     def _log_terms(self, seen: Offsets, states: Array) -> Array:
         """The log of each weight times its density, of shape (K, S, N)."""
@@ -108,7 +110,7 @@ class Neurons(NamedTuple):
             result[rows] = log_sum(self._log_terms(seen, states[:, rows]).reshape(self.weights.size, -1))
         return result
 
-    def given(self, features: Sequence[int], scores: Array, states: Array) -> tuple["Neurons", Array]:
+    def given(self, features: Sequence[int], scores: Array, states: Array) -> tuple["ScoreMixture", Array]:
         """The other features, given one row of these; and that row's squared distance from each neuron."""
         known, rest = self.take(features), [j for j in range(len(self.shares)) if j not in features]
         seen = offsets(scores, find_gaps(states), known.means, whiteners(known.covariances))
@@ -122,7 +124,7 @@ class Neurons(NamedTuple):
         means = self.means[:, rest] + (factor[:, count:, :count] @ white)[:, :, 0]
         root, kept = factor[:, count:, count:], weights.sum(axis=1) > 0
         shares = tuple(self.shares[j][kept] for j in rest)
-        result = Neurons(
+        result = ScoreMixture(
             weights[kept] / weights.sum(), self.scales[kept], means[kept], (root @ root.mT)[kept], shares
         )
         return result, seen.distances[:, 0]

@@ -10,7 +10,7 @@ from scipy import special
 from .._activations import ACTIVATIONS
 from .._numerics.merging import merge_equal_rows
 from .._typing import Array, Random
-from .em import Cloud
+from .em import ScoredRows
 from .features import SMOOTH, Feature
 
 _DENSE = 10  # Rows that take over one in this many combinations of their values are tied by rounding.
@@ -22,7 +22,7 @@ _THINNEST = 0.01  # Of a point mass's width. Values that are closer differ by no
 _NORMAL = ACTIVATIONS["normal"]
 
 
-class Merged(NamedTuple):
+class DistinctRows(NamedTuple):
     """Distinct rows in lexical order, which is the same for any order and units of the input."""
 
     columns: Array  # (D, N)
@@ -32,7 +32,7 @@ class Merged(NamedTuple):
     dense: bool
 
     @classmethod
-    def of(cls, X: Array, weights: Array) -> "Merged":
+    def of(cls, X: Array, weights: Array) -> "DistinctRows":
         X, weights = X[weights > 0], weights[weights > 0]
         whole = (weights == np.rint(weights)).all()
         weights = weights if whole else weights / weights.max()
@@ -98,41 +98,41 @@ def _find_states(
 
 
 @dataclass(frozen=True)
-class Rows:
+class TrainingRows:
     """The rows that train the second layer."""
 
     columns: Array  # (D, N)
     states: Array  # (D, N)
     weights: Array  # In independent observations
     own: Array  # The share of each weight that is one observation
-    frequencies: Array  # The share of all rows that has each mark of `number_marks`
+    frequencies: Array  # The share of all rows that has each mark of `number_states`
 
     @classmethod
     def of(
         cls,
-        merged: Merged,
+        merged: DistinctRows,
         features: Sequence[Feature],
         masses: Sequence[Array],
         sizes: Sequence[float],
         rng: Random,
-    ) -> "Rows":
+    ) -> "TrainingRows":
         """`masses` and `sizes` are each feature's probabilities of its point masses, and its evidence."""
         weights, own = merged.evidence(sizes)
         index, parts, states = _find_states(features, masses, merged.columns, weights, rng)
         weights, frequencies = weights[index] * parts, [np.empty(0)]
-        for j, numbers in number_marks(features).items():
+        for j, numbers in number_states(features).items():
             found = np.bincount(states[j] % len(numbers), weights, len(numbers)) / weights.sum()
             possible = np.append(np.ones(len(numbers) - 1), features[j].network is not None)
             frequencies.append(found + _UNSEEN * possible)
         return cls(merged.columns[:, index], states, weights, own[index], np.concatenate(frequencies))
 
-    def thinned(self, limit: int, rng: Random) -> "Rows":
+    def thinned(self, limit: int, rng: Random) -> "TrainingRows":
         if len(self.weights) <= limit:
             return self
         rows, weights = _thin(self.weights, limit, rng)
         # A row that was kept by chance is one observation, whatever weight it now stands for.
         own = np.minimum(self.own[rows] * np.maximum(self.weights[rows] / weights, 1), 1)
-        return Rows(self.columns[:, rows], self.states[:, rows], weights, own, self.frequencies)
+        return TrainingRows(self.columns[:, rows], self.states[:, rows], weights, own, self.frequencies)
 
     def read(self, j: int, feature: Feature, step: float) -> Array:
         """Three rows for a feature: the scores, their blur, and the log of the factor on their density."""
@@ -159,14 +159,14 @@ class Rows:
         """`read` for each feature that has a continuous part."""
         return [self.read(j, features[j], steps[j]) for j in find_smooth(features)]
 
-    def cloud(self, features: Sequence[Feature], read: Sequence[Array]) -> Cloud:
+    def scored(self, features: Sequence[Feature], read: Sequence[Array]) -> ScoredRows:
         size, marks = (
             len(self.weights),
-            [numbers[self.states[j]] for j, numbers in number_marks(features).items()],
+            [numbers[self.states[j]] for j, numbers in number_states(features).items()],
         )
-        scores, blur, _ = np.reshape(read, (-1, 3, size)).swapaxes(0, 1)
+        scores, cell_variances, _ = np.reshape(read, (-1, 3, size)).swapaxes(0, 1)
         states, numbered = self.states[find_smooth(features)], np.array(marks, dtype=int).reshape(-1, size)
-        return Cloud(scores, blur, states, numbered, self.weights, self.own, self.frequencies)
+        return ScoredRows(scores, cell_variances, states, numbered, self.weights, self.own, self.frequencies)
 
 
 def find_smooth(features: Sequence[Feature]) -> list[int]:
@@ -174,7 +174,7 @@ def find_smooth(features: Sequence[Feature]) -> list[int]:
     return [j for j, feature in enumerate(features) if feature.network is not None]
 
 
-def number_marks(features: Sequence[Feature]) -> dict[int, Array]:
+def number_states(features: Sequence[Feature]) -> dict[int, Array]:
     """For each feature with several states, their numbers in one sequence; `SMOOTH` is its last."""
     numbers, start = {}, 0
     for j, feature in enumerate(features):

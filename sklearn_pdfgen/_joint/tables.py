@@ -24,7 +24,7 @@ from .._validation.parameters import naming
 from .distribution import JointDistribution
 from .features import Feature
 from .first_layers import for_feature, is_free, joint_guard, plain_layers
-from .neurons import Neurons
+from .neurons import ScoreMixture
 
 MAX_TABLE_FEATURES, MAX_TABLE_NEURONS = 16, 32
 
@@ -107,7 +107,8 @@ class _Trained(NamedTuple):
             np.ones((len(weights), 1)),
         )
         return JointDistribution(
-            self.features, Neurons(weights[:, None], ones, means, covariances, (ones,) * len(self.features))
+            self.features,
+            ScoreMixture(weights[:, None], ones, means, covariances, (ones,) * len(self.features)),
         )
 
 
