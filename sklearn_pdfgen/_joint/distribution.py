@@ -10,10 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from .._activations import ACTIVATIONS
 from .._distribution.distribution import Distribution, _reals, _shorten
+from .._distribution.guard import Guard
+from .._distribution.layer import Layer
 from .._distribution.masses import WithMasses
-from .._distribution.network import Network
-from .._distribution.saving import check_state, stamp_state
+from .._distribution.network import Network, State
+from .._distribution.neuron import Neuron
+from .._distribution.saving import Immutable
 from .._distribution.stack import Stack, from_probit
 from .._typing import Array, Seed
 from .._validation.seeds import resolve_seed
@@ -22,14 +26,12 @@ from .cdf import joint_cdf
 from .features import SMOOTH, Feature
 from .moments import correlations
 from .neurons import ScoreMixture
-from .normals import Normals
 
 _SWEEP = 2**16  # Rows at a time, which bounds the extra memory.
 _MARGIN = 0.25  # Of the data's range: a value this far beyond it is an extrapolation.
 _RARE = 1e-6  # So is a combination of values, if the chance of one as far from the neurons is below this.
 _NEGLIGIBLE = 1e-16  # A normal with less weight is left out of a one-feature result, which it would slow.
 _SHOWN = 8  # The most values in a row of the repr.
-_LOG_GUARD = np.log(1e-12)
 
 
 class JointComponent(NamedTuple):
@@ -40,7 +42,7 @@ class JointComponent(NamedTuple):
     correlation: Array  # Between the features' normal scores
 
 
-class JointDistribution:
+class JointDistribution(Immutable):
     """A fitted distribution of several features.
 
     Get one from an estimator's ``distribution_``. It is immutable and can be pickled. Each feature passes
@@ -263,22 +265,12 @@ class JointDistribution:
             + "\n)"
         )
 
-    def __setattr__(self, name: str, value: object = None) -> None:
-        raise AttributeError(f"A JointDistribution is immutable, so {name!r} cannot be changed.")
+    def _state(self) -> State:
+        return {"features": [f.dump() for f in self._features], "neurons": self._neurons._asdict()}
 
-    def __delattr__(self, name: str) -> None:
-        self.__setattr__(name)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return stamp_state(
-            {"features": [f.dump() for f in self._features], "neurons": self._neurons._asdict()}
-        )
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        state = check_state(state)
-        JointDistribution.__init__(
-            self, [*map(Feature.load, state["features"])], ScoreMixture(**state["neurons"])
-        )
+    def _restore(self, state: State) -> None:
+        features = [Feature.load(saved) for saved in state["features"]]
+        JointDistribution.__init__(self, features, ScoreMixture(**state["neurons"]))
 
 
 def by_name(X: Any, names: Sequence[str | int]) -> Any:
@@ -326,9 +318,9 @@ def _assemble(features: Sequence[Feature], neurons: ScoreMixture) -> "Distributi
         )
         kept = weights > _NEGLIGIBLE * weights.sum()
         means = neurons.means[kept.nonzero()[0], 0]
-        network = Stack(
-            feature.network, Normals(weights[kept] / weights[kept].sum(), means, deviations[kept])
-        )
+        pairs = zip(means.tolist(), deviations[kept].tolist(), strict=True)
+        normals = [Neuron(ACTIVATIONS["normal"], *pair) for pair in pairs]
+        network = Stack(feature.network, Layer(weights[kept] / weights[kept].sum(), normals))
     if network is None or len(feature.values):
         network = WithMasses(
             network, feature.values, neurons.weights.sum(axis=1) @ shares[:, :-1], feature.width
@@ -353,16 +345,13 @@ def guarded_joint_logpdf(
 ) -> Array:
     """`logpdf` of a 2-D float array, but finite everywhere inside `bounds`, and -inf outside.
 
-    It is at least that of a faint guard: a product of two-sided Paretos, 1 / (1 + |z|)^2 / 2, about the
-    `centres`. A value on a wall is scored just beside it.
+    It is at least that of the `Guard`. A value on a wall is scored just beside it.
     """
+    guard = Guard(centres, spreads, bounds, weight=1e-12)
 
     def guarded(columns: Array) -> Array:
         moved = [f.off_walls(x) for f, x in zip(distribution._features, columns, strict=True)]
-        logpdf, rows = distribution._logpdf(np.array(moved)), columns.T
-        distances = np.logaddexp(0, np.log(np.abs(rows / 2 - centres / 2)) - np.log(spreads / 2))
-        guard = _LOG_GUARD - np.log(2 * spreads).sum() - 2 * distances.sum(axis=1)
-        outside = ((rows < bounds[:, 0]) | (rows > bounds[:, 1])).any(axis=1)
-        return np.where(outside, -np.inf, np.maximum(np.where(logpdf < np.inf, logpdf, -np.inf), guard))
+        logpdf = distribution._logpdf(np.array(moved))
+        return guard.protect(np.where(logpdf < np.inf, logpdf, -np.inf), columns.T)
 
     return distribution._on_rows(guarded, X)

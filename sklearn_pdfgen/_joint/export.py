@@ -13,7 +13,6 @@ from .rows import find_smooth, number_states
 
 _SCALES = 6
 _NARROWEST = 0.97  # The quantile of the precision at which the scales end.
-_FAR_OUT = np.array([1e-7, 1e-14])  # Tail probabilities between which the index of a tail is measured.
 _LIGHT = 15.0  # From this index on a tail is no power: there an exponential shows 23, and a normal 41.
 _MOMENT_MARGIN = 1.15  # A tail's index is kept at this many times the order of the moment.
 _FINE, _COARSE = 0.15, 0.3  # Blur, as a share of a neuron's variance, that is undone in full, and not at all.
@@ -63,11 +62,7 @@ def _keep_moments(features: Sequence[Feature], scales: Array, covariances: Array
     limits = np.full(len(features), np.inf)
     for j, network in enumerate(feature.network for feature in features):
         if network is not None:
-            centre = network.quantile(np.array([0.5]))
-            near, far = np.abs(
-                np.transpose([network.quantile(_FAR_OUT, side) for side in (False, True)]) - centre
-            )
-            index = np.log(_FAR_OUT[0] / _FAR_OUT[1]) / np.fmax(np.log(far / near), 0).max()
+            index = min(network.tail_index(upper) for upper in (False, True))
             if index < _LIGHT:
                 limits[j] = max(index / (_MOMENT_MARGIN * (2 if index > 2 * _MOMENT_MARGIN else 1)), 1.0)
     room = limits / np.diagonal(covariances, axis1=1, axis2=2)
