@@ -192,7 +192,7 @@ def test_a_pickle_holds_plain_data_and_no_table():
     distribution.logpdf(np.linspace(0, 10, 50_000))
     assert pickle.dumps(distribution) == saved
     assert Listing(io.BytesIO(saved)).load().observed == (0, 9)
-    assert {name for name in named if not name.startswith("numpy")} == {"sklearn_pdfgen.Distribution"}
+    assert {name for name in named if not name.startswith("numpy")} == {"sklearn_pdfgen.Distribution._blank"}
 
 
 def test_it_loads_memory_mapped(tmp_path):

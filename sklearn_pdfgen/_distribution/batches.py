@@ -1,6 +1,6 @@
 """Evaluation of a network on arrays of any shape and size, in blocks of bounded memory.
 
-A large batch is read from a `Table`, and only the rows that the table leaves out get the exact formula.
+A large batch is read from a `LookupTable`, and only the rows that the table leaves out get the exact formula.
 The size of the batch alone decides, so a result never depends on what was asked before. Draws that would
 need root finding come from the table at any size.
 """
@@ -13,7 +13,7 @@ import numpy as np
 
 from .._typing import Array, Random
 from .network import LEAST_UNIFORM, LOG_HALF, Network, uniforms
-from .table import Table, Target
+from .table import LookupTable, Target
 
 LARGE = 2**14  # From about this many rows on, building a table costs less than it saves.
 _BLOCK = 2**14  # Rows at a time: a block's temporaries then stay in the processor's cache.
@@ -69,7 +69,7 @@ class Evaluator:
 
     def __init__(self, network: Network) -> None:
         self.network = network
-        self._tables: dict[str, Table] = {}
+        self._tables: dict[str, LookupTable] = {}
 
     def __call__(self, method: str, x: Array) -> Any:
         """`method` names one of scipy's."""
@@ -106,9 +106,9 @@ class Evaluator:
             x = self._table("ppf").read_one(p - round(p))
             return self.network.quantile(np.array([p]))[0] if math.isnan(x) else np.float64(x)
 
-    def _table(self, method: str) -> Table:
+    def _table(self, method: str) -> LookupTable:
         if method not in self._tables:
-            self._tables[method] = Table(self._target(method))
+            self._tables[method] = LookupTable(self._target(method))
         return self._tables[method]
 
     def _read(self, method: str, x: Array, out: Array) -> None:

@@ -53,12 +53,9 @@ class PanelDensity(Network):
         density[lost] = np.where(np.isin(piece, self.ends[:, 0]), 0, least)
         return np.log(np.where(inside == x, density, 0))
 
-    def quantile(self, p: Array, upper: bool = False) -> Array:
-        x, from_right = np.empty(len(p)), (p > 0.5) != upper
-        for side, sign, rows in zip(self._sides, (1, -1), (~from_right, from_right), strict=True):
-            if rows.any():
-                x[rows] = sign * side.solve(np.minimum(p[rows], 1 - p[rows]))
-        return x
+    def _tail_quantile(self, p: Array, upper: bool) -> Array:
+        x = self._sides[upper].solve(p)
+        return -x if upper else x
 
     def walls(self) -> list[float]:
         poles = self.ends[np.isfinite(self._sides[0].widths[self.ends[:, 0].astype(int)]), 1]

@@ -3,12 +3,19 @@
 from collections.abc import Mapping
 
 from .._activations import ACTIVATIONS
+from .calibrated import Calibrated
 from .layer import Layer
+from .masses import WithMasses
 from .network import Network, State
 from .neuron import Neuron
+from .panels import PanelDensity
+from .stack import Stack
+from .truncated import Truncated
 
 FORMAT_VERSION = 2
 _VERSION_KEY = "format_version"
+_NETWORKS: list[type[Network]] = [Calibrated, Layer, PanelDensity, Stack, Truncated, WithMasses]
+_KINDS = {network.kind: network for network in _NETWORKS}
 
 
 class Saved:
@@ -81,7 +88,7 @@ def load_network(saved: State) -> Network:
         state = saved["state"]
         pairs = zip(state["means"].tolist(), state["deviations"].tolist(), strict=True)
         return Layer(state["weights"], [Neuron(ACTIVATIONS["normal"], *pair) for pair in pairs])
-    if saved["kind"] not in Network.kinds:
+    if saved["kind"] not in _KINDS:
         raise ValueError(f"This model holds an unknown network, {saved['kind']!r}. Upgrade sklearn-pdfgen.")
     nested = {key: load_network(value) for key, value in saved["networks"].items()}
-    return Network.kinds[saved["kind"]].from_state(saved["state"] | nested)
+    return _KINDS[saved["kind"]].from_state(saved["state"] | nested)

@@ -185,6 +185,3 @@ class LookupTable:
         position -= cell
         cubic = self._cubics.take(cell.astype(np.intp), axis=0, mode="clip")
         out[:] = horner(cubic.T[::-1], position)
-
-
-Table = LookupTable
