@@ -141,6 +141,19 @@ def test_a_saved_model_is_small_and_public():
     assert {word for word in words if word.startswith("sklearn_pdfgen")} == {"sklearn_pdfgen"}
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_unfitted_model_keeps_its_settings(version):
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = MixtureCDFRegressor(tol=0.5).set_fit_request(censored="lost", sample_weight=False)
+    state = model.__getstate__() if version == 2 else vars(model) | {"format_version": 1}
+    del state.get("parameters", state)["max_iter"]  # As if that parameter were newer than the file.
+    loaded = MixtureCDFRegressor.__new__(MixtureCDFRegressor)
+    loaded.__setstate__(state)
+    assert loaded.get_params() == model.get_params()
+    assert loaded.get_metadata_routing().fit.requests == model.get_metadata_routing().fit.requests
+    assert b"sklearn.utils" not in pickle.dumps(loaded)
+
+
 def test_a_newer_format_is_refused():
     state = MixtureCDFRegressor().fit(X).__getstate__() | {"format_version": 99}
     with pytest.raises(ValueError, match="Upgrade sklearn-pdfgen"):

@@ -1,16 +1,17 @@
 """`MixtureCDFRegressor`."""
 
 import warnings
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._distribution import check_state, guarded_logpdf, stamp_state
+from .._distribution import guarded_logpdf
 from .._joint.distribution import guarded_joint_logpdf
 from .._joint.fit import fit_joint
 from .._observations.intervals import Intervals
@@ -21,12 +22,15 @@ from .._validation.arrays import censored_ends, read_censored, read_vector, read
 from .._validation.estimators import read_features, unchanged_on_failure
 from .._validation.parameters import check_number
 from .._validation.seeds import resolve_seed
+from .saving import SavedEstimator
 from .scoring import log_probabilities
-from .settings import read_settings
+from .settings import ActivationsLike, BoundsLike, ResolutionLike, read_settings
 from .target import read_target
 
+Samples: TypeAlias = ArrayLike | Intervals
 
-class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
+
+class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
     """Learn a distribution by learning its CDF, with a small network whose activations are CDFs.
 
     ``fit(X)`` takes samples, and ``fit(X, y)`` a table of cumulative probabilities. `predict` is the CDF,
@@ -93,6 +97,17 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
     feature_names_in_ : ndarray of str
         Their names, where X had names.
 
+    See Also
+    --------
+    CDFTransformer : Map each column to a uniform or normal one.
+    from_pdf : The distribution that a formula for a density describes.
+    sklearn.neighbors.KernelDensity : A kernel estimate, whose `score` is on the same scale.
+
+    References
+    ----------
+    .. [1] Chen, Song, Hwang and Wu, Physica A, 2019. doi:10.1016/j.physa.2019.123344. The CDF network.
+    .. [2] J. Morrow, "Integrating Neural Net: Deriving the Normal Distribution CDF", 2023.
+
     Examples
     --------
     >>> import numpy as np
@@ -105,9 +120,14 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
     1.4
     """
 
+    _saved = (
+        *("distribution_", "target_", "resolution_", "n_effective_", "n_iter_", "converged_", "loss_curve_"),
+        *("_guard", "_n_parameters", "_table_scale", "_censored", "_weighted", "_summary"),
+    )
+
     def __init__(
         self,
-        activations: Any = "auto",
+        activations: ActivationsLike = "auto",
         n_components: int | str = "auto",
         *,
         n_layers: int = 1,
@@ -115,8 +135,8 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
         loss: str = "auto",
         solver: str = "auto",
         learning_rate: float = 30.0,
-        bounds: Any = None,
-        resolution: Any = "auto",
+        bounds: BoundsLike = None,
+        resolution: ResolutionLike = "auto",
         point_masses: str | bool = "auto",
         max_iter: int = 2000,
         tol: float = 1e-2,
@@ -138,7 +158,13 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, censored: Any = None) -> Self:
+    def fit(
+        self,
+        X: Samples,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
+    ) -> Self:
         """Fit samples, intervals or a table.
 
         Parameters
@@ -157,18 +183,20 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
         self
         """
         with unchanged_on_failure(self):
-            X, target, y = self._read(X, y, sample_weight, censored, reset=True)
+            rows, target, y = self._read(X, y, sample_weight, censored, reset=True)
             settings = read_settings(self, self.n_features_in_)
             rng = resolve_seed(self.random_state)
             if len(settings) > 1:
                 names = getattr(self, "feature_names_in_", None)
-                X = check_array(X, dtype=float, input_name="X")
-                fit = fit_joint(X, y, read_weights(sample_weight, len(X)), settings, names, rng)
+                rows = check_array(rows, dtype=float, input_name="X")
+                fit = fit_joint(rows, y, read_weights(sample_weight, len(rows)), settings, names, rng)
             elif y is None:
-                fit = fit_samples(self._summarize(X, sample_weight, censored), settings[0])
+                fit = fit_samples(self._summarize(rows, sample_weight, censored), settings[0])
             else:
                 fit_table = fit_cdf_table if target == "cdf" else fit_pdf_table
-                fit = fit_table(read_vector(X, "X"), y, read_weights(sample_weight, len(X)), settings[0])
+                fit = fit_table(
+                    read_vector(rows, "X"), y, read_weights(sample_weight, len(rows)), settings[0]
+                )
             self._keep(
                 fit, target, censored=censored is not None and bool(np.asarray(censored).any()), summary=None
             )
@@ -179,7 +207,9 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
         return getattr(self, "n_features_in_", 1) == 1
 
     @available_if(_has_one_feature)
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self, X: Samples, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Add a batch of samples of one feature, and refit to all batches so far.
 
         The model keeps a bounded summary of the batches, whose order does not matter.
@@ -204,10 +234,10 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
                 "clone, and use partial_fit for every batch."
             )
         with unchanged_on_failure(self):
-            X, target, _ = self._read(X, y, sample_weight, None, reset=first, streaming=True)
+            rows, target, _ = self._read(X, y, sample_weight, None, reset=first, streaming=True)
             if target != "samples":
                 raise ValueError("partial_fit takes samples, not a table. Leave y out, or use fit.")
-            summary = self._summarize(X, sample_weight, None) + (0 if first else self._summary)
+            summary = self._summarize(rows, sample_weight, None) + (0 if first else self._summary)
             self._keep(
                 fit_samples(summary, read_settings(self, 1)[0]), target, censored=False, summary=summary
             )
@@ -215,7 +245,13 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
         return self
 
     def _read(
-        self, X: Any, y: Any, weights: Any, censored: Any, reset: bool, streaming: bool = False
+        self,
+        X: Samples,
+        y: ArrayLike | None,
+        weights: ArrayLike | None,
+        censored: ArrayLike | None,
+        reset: bool,
+        streaming: bool = False,
     ) -> tuple[Any, str, Array | None]:
         """X, what it is, and y if that is used."""
         if isinstance(X, Intervals):
@@ -228,18 +264,18 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
                 self.__dict__.pop("feature_names_in_", None)
             return X, "samples", None
         # One feature is converted and checked a block at a time, so that a memmap is never copied.
-        X = read_features(self, X, reset, dtype="numeric", ensure_all_finite=y is not None)
-        if streaming and X.shape[1] > 1:
-            raise NotImplementedError(f"partial_fit takes one feature; got {X.shape[1]}. Use fit.")
-        target, y = read_target(self.target, X, y)
-        if censored is not None and (target != "samples" or X.shape[1] > 1):
+        rows = read_features(self, X, reset, dtype="numeric", ensure_all_finite=y is not None)
+        if streaming and rows.shape[1] > 1:
+            raise NotImplementedError(f"partial_fit takes one feature; got {rows.shape[1]}. Use fit.")
+        target, y = read_target(self.target, rows, y)
+        if censored is not None and (target != "samples" or rows.shape[1] > 1):
             raise ValueError(
                 "censored applies to samples of one feature, not to a table or several features."
             )
-        return X, target, y
+        return rows, target, y
 
     @staticmethod
-    def _summarize(X: Any, weights: Any, censored: Any) -> Intervals:
+    def _summarize(X: Array | Intervals, weights: ArrayLike | None, censored: ArrayLike | None) -> Intervals:
         return (
             X if isinstance(X, Intervals) else summarize_columns(X, weights, read_censored(censored, len(X)))
         )
@@ -259,7 +295,7 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
                 stacklevel=3,
             )
 
-    def _points(self, X: Any) -> Array:
+    def _points(self, X: Samples) -> Array:
         """X as the distribution takes it."""
         check_is_fitted(self)
         X = read_features(self, X, reset=False, dtype="numeric")
@@ -270,12 +306,12 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
             return guarded_joint_logpdf(self.distribution_, points, **self._guard)
         return guarded_logpdf(self.distribution_, points, **self._guard)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: ArrayLike) -> Array:
         """The CDF at each row of X, of shape (n_samples,)."""
         points = self._points(X)
         return self.distribution_.cdf(points)
 
-    def score_samples(self, X: Any) -> Array:
+    def score_samples(self, X: ArrayLike) -> Array:
         """The log-density at each row of X, of shape (n_samples,).
 
         It is finite everywhere inside `bounds`: far from the data, a guard of weight under 1e-12 takes
@@ -283,7 +319,13 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
         """
         return self._logpdf(self._points(X))
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None, censored: Any = None) -> float:
+    def score(
+        self,
+        X: Samples,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
+    ) -> float:
         """The total log-likelihood, as in ``KernelDensity``; for a table, the negative mean squared error.
 
         Parameters
@@ -306,13 +348,17 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
             return float(logs @ weights)
         if censored is not None:
             raise ValueError("censored applies to samples of one feature, not to a table.")
+        if isinstance(X, Intervals):
+            raise ValueError("Intervals are samples, and take no y.")
         fitted = (
             self.predict(X) if self.target_ == "cdf" else self._table_scale * np.exp(self.score_samples(X))
         )
         errors = fitted - read_vector(y, "y", len(fitted))
         return -float(np.average(errors**2, weights=read_weights(sample_weight, len(fitted))))
 
-    def _log_likelihoods(self, X: Any, weights: Any, censored: Any) -> tuple[Array, Array]:
+    def _log_likelihoods(
+        self, X: Samples, weights: ArrayLike | None, censored: ArrayLike | None
+    ) -> tuple[Array, Array]:
         """The log-likelihood and the weight of each row that has any weight."""
         check_is_fitted(self)
         if self.n_features_in_ > 1 and (censored is not None or isinstance(X, Intervals)):
@@ -320,7 +366,7 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
         if isinstance(X, Intervals):
             if weights is not None or censored is not None:
                 raise ValueError("Intervals carry their own counts and censoring. Pass them alone.")
-            return log_probabilities(self.distribution_, self._logpdf, X.lower, X.upper), X.counts
+            return log_probabilities(self.distribution_, self._guard, X.lower, X.upper), X.counts
         if self._censored and censored is None:
             raise ValueError(
                 "This model was fitted with censored rows, so a score needs censored= too (all zeros if "
@@ -332,21 +378,27 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
         if flags is None:
             logs = self._logpdf(points)
         else:
-            logs = log_probabilities(self.distribution_, self._logpdf, *censored_ends(points, flags))
+            logs = log_probabilities(self.distribution_, self._guard, *censored_ends(points, flags))
         return logs[weights > 0], weights[weights > 0]
 
-    def _deviance(self, X: Any, weights: Any, censored: Any) -> tuple[float, float]:
+    def _deviance(
+        self, X: Samples, weights: ArrayLike | None, censored: ArrayLike | None
+    ) -> tuple[float, float]:
         """-2 log-likelihood and the number of rows, with relative weights scaled to Kish's size."""
         logs, weights = self._log_likelihoods(X, weights, censored)
         if (weights != np.rint(weights)).any():
             weights = weights * (weights.sum() / (weights @ weights))
         return float(-2 * logs @ weights), float(weights.sum())
 
-    def aic(self, X: Any, sample_weight: Any = None, censored: Any = None) -> float:
+    def aic(
+        self, X: Samples, sample_weight: ArrayLike | None = None, censored: ArrayLike | None = None
+    ) -> float:
         """Akaike's information criterion on the samples X; lower is better. Arguments are as in `score`."""
         return self._deviance(X, sample_weight, censored)[0] + 2 * self._n_parameters
 
-    def bic(self, X: Any, sample_weight: Any = None, censored: Any = None) -> float:
+    def bic(
+        self, X: Samples, sample_weight: ArrayLike | None = None, censored: ArrayLike | None = None
+    ) -> float:
         """Schwarz's information criterion on the samples X; lower is better. Arguments are as in `score`."""
         deviance, size = self._deviance(X, sample_weight, censored)
         return deviance + self._n_parameters * float(np.log(size))
@@ -365,10 +417,3 @@ class MixtureCDFRegressor(RegressorMixin, BaseEstimator):
         tags.target_tags.required = False
         tags.regressor_tags.poor_score = True
         return tags
-
-    def __getstate__(self) -> dict[str, Any]:
-        # The format version stands in for scikit-learn's own stamp: no state here depends on its version.
-        return stamp_state(vars(self))
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(check_state(state))

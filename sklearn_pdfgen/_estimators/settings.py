@@ -1,20 +1,23 @@
 """Checking `MixtureCDFRegressor`'s parameters, and turning them into settings for each feature."""
 
+from collections.abc import Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._activations import Activation, resolve
 from .._observations.evidence import UNBOUNDED, Bounds
 from .._search import Request, Settings
-from .._validation.parameters import check_number, check_option, check_verbose
+from .._validation.parameters import check_number, check_option, check_verbose, is_auto
 
-MAX_NEURONS, MAX_LAYERS = 256, 8
+MAX_NEURONS = 256
+MAX_LAYERS = 8
 
-
-def _is_auto(value: Any) -> bool:
-    return isinstance(value, str) and value == "auto"
+Pair: TypeAlias = Sequence[float | None] | None
+ActivationsLike: TypeAlias = str | Activation | Sequence[str | Activation]
+BoundsLike: TypeAlias = Pair | Sequence[Pair]
+ResolutionLike: TypeAlias = str | float | Sequence[str | float]
 
 
 def _is_sequence(value: Any) -> bool:
@@ -22,7 +25,7 @@ def _is_sequence(value: Any) -> bool:
 
 
 def _activations(given: Any) -> tuple[Activation, ...] | None:
-    if _is_auto(given):
+    if is_auto(given):
         return None
     activations = tuple(map(resolve, given if _is_sequence(given) else [given]))
     if not activations:
@@ -43,7 +46,7 @@ def _pair(given: Any) -> Bounds:
 
 
 def _step(given: Any) -> float | None:
-    return None if _is_auto(given) else check_number(given, "resolution, unless 'auto',", 0)
+    return None if is_auto(given) else check_number(given, "resolution, unless 'auto',", 0)
 
 
 def _per_feature(values: Any, name: str, n_features: int) -> list[Any]:
@@ -58,7 +61,7 @@ def read_settings(model: Any, n_features: int) -> list[Settings]:
     request = Request(
         _activations(model.activations),
         None
-        if _is_auto(size)
+        if is_auto(size)
         else check_number(size, "n_components, unless 'auto',", 1, MAX_NEURONS, whole=True),
         check_number(model.n_layers, "n_layers", 1, MAX_LAYERS, whole=True),
         check_option(model.solver, "solver", "auto", "lm", "gd").replace("auto", "lm"),
@@ -73,7 +76,7 @@ def read_settings(model: Any, n_features: int) -> list[Settings]:
         and loss == "likelihood"
     ):
         raise ValueError("target='pdf' is fitted by squared error. Leave loss at 'auto'.")
-    if model.point_masses is not False and not _is_auto(model.point_masses):
+    if model.point_masses is not False and not is_auto(model.point_masses):
         raise ValueError(f"point_masses must be 'auto' or False; got {model.point_masses!r}.")
     bounds, steps = model.bounds, model.resolution
     nested = _is_sequence(bounds) and (

@@ -1,21 +1,22 @@
 """`CDFTransformer`."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
-from .._distribution import Distribution, check_state, stamp_state
-from .._distribution.network import LOG_HALF
+from .._distribution import Distribution, from_probit, probit
 from .._typing import Array
 from .._validation.arrays import read_weights, refuse_non_numbers
 from .._validation.estimators import read_features, unchanged_on_failure
 from .._validation.parameters import check_option, naming
 from .mixture import MixtureCDFRegressor
+from .saving import SavedEstimator
 from .settings import read_settings
 
 _MAX_SCORE = 37.0  # Normal scores end here, where their tail probability is about the smallest float.
@@ -23,7 +24,7 @@ _WALL_SCORE = 8.0  # About as far out as a uniform output can tell.
 _AT_WALL = 1e-6  # Of the spread: a value this near a wall is on it.
 
 
-class CDFTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class CDFTransformer(OneToOneFeatureMixin, TransformerMixin, SavedEstimator):
     """Map each column to a uniform or normal one, through a CDF that is fitted to it.
 
     As ``QuantileTransformer`` does, but smoothly: values beyond the training range keep their order and can
@@ -59,11 +60,15 @@ class CDFTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     True
     """
 
-    def __init__(self, estimator: Any = None, *, output_distribution: str = "uniform") -> None:
+    _saved = ("distributions_",)
+
+    def __init__(
+        self, estimator: MixtureCDFRegressor | None = None, *, output_distribution: str = "uniform"
+    ) -> None:
         self.estimator = estimator
         self.output_distribution = output_distribution
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit a distribution to each column.
 
         Parameters
@@ -98,13 +103,13 @@ class CDFTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             self.distributions_ = distributions
         return self
 
-    def transform(self, X: Any) -> Array:
+    def transform(self, X: ArrayLike) -> Array:
         """Each value's cumulative probability, or the normal quantile of that; same shape as X."""
         check_is_fitted(self)
         X = read_features(self, X, reset=False, ensure_all_finite="allow-nan")
         return self._by_column(_to_normal if self._is_normal() else _to_uniform, X)
 
-    def inverse_transform(self, X: Any) -> Array:
+    def inverse_transform(self, X: ArrayLike) -> Array:
         """The values in the original units; same shape as X.
 
         A uniform output of exactly 0 or 1 gives the most extreme value that can be told from it.
@@ -114,19 +119,19 @@ class CDFTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if hasattr(X, "columns") and hasattr(self, "feature_names_in_"):
             X = read_features(self, X, reset=False, ensure_all_finite="allow-nan")
         refuse_non_numbers(X, "X")
-        X = check_array(X, dtype=float, ensure_all_finite="allow-nan", input_name="X")
-        if X.shape[1] != self.n_features_in_:
+        outputs = check_array(X, dtype=float, ensure_all_finite="allow-nan", input_name="X")
+        if outputs.shape[1] != self.n_features_in_:
             raise ValueError(
-                f"X has {X.shape[1]} features, but CDFTransformer is expecting {self.n_features_in_}."
+                f"X has {outputs.shape[1]} features, but CDFTransformer is expecting {self.n_features_in_}."
             )
         if self._is_normal():
-            return self._by_column(_from_normal, X)
-        if ((X < 0) | (X > 1)).any():
+            return self._by_column(_from_normal, outputs)
+        if ((outputs < 0) | (outputs > 1)).any():
             raise ValueError(
-                f"X must hold probabilities, but runs from {np.nanmin(X):g} to {np.nanmax(X):g}. Clip it to "
-                "[0, 1], or use output_distribution='normal', which has no ends."
+                f"X must hold probabilities, but runs from {np.nanmin(outputs):g} to {np.nanmax(outputs):g}. "
+                "Clip it to [0, 1], or use output_distribution='normal', which has no ends."
             )
-        return self._by_column(_from_uniform, X)
+        return self._by_column(_from_uniform, outputs)
 
     def _is_normal(self) -> bool:
         return check_option(self.output_distribution, "output_distribution", "uniform", "normal") == "normal"
@@ -139,12 +144,6 @@ class CDFTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-    def __getstate__(self) -> dict[str, Any]:
-        return stamp_state(vars(self))
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(check_state(state))
 
 
 def _to_uniform(distribution: Distribution, x: Array) -> Array:
@@ -169,17 +168,17 @@ def _limits(distribution: Distribution) -> Array:
 
 
 def _to_normal(distribution: Distribution, x: Array) -> Array:
-    log_tails = distribution.logcdf(x)
-    upper = log_tails > LOG_HALF
-    log_tails[upper] = distribution.logsf(x[upper])
-    scores = special.ndtri_exp(log_tails).clip(-_limits(distribution)[upper.astype(int)])
-    scores[upper] *= -1
+    lowest, highest = _limits(distribution)
+    known = ~np.isnan(x)
+    scores = np.full(len(x), np.nan)
+    scores[known] = probit(distribution.network, x[known]).clip(-lowest, highest)
     rows, _ = distribution.network.masses.find(x)
     scores[rows] = special.ndtri(_to_uniform(distribution, x[rows]))
     return scores
 
 
 def _from_normal(distribution: Distribution, z: Array) -> Array:
-    x, upper, tails = np.empty(len(z)), z > 0, special.ndtr(-np.abs(z).clip(max=_MAX_SCORE))
-    x[upper], x[~upper] = distribution.isf(tails[upper]), distribution.ppf(tails[~upper])
+    known = ~np.isnan(z)
+    x = np.full(len(z), np.nan)
+    x[known] = from_probit(distribution.network, z[known].clip(-_MAX_SCORE, _MAX_SCORE))
     return x.clip(-np.finfo(float).max, np.finfo(float).max)

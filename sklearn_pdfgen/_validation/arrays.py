@@ -8,7 +8,7 @@ from sklearn.utils import check_array
 from .._typing import Array
 
 
-def refuse_non_numbers(values: Any, name: str) -> None:
+def refuse_non_numbers(values: object, name: str) -> None:
     """Raise for what NumPy would quietly turn into wrong numbers: masked values, dates and text."""
     if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values. Drop those rows first, or fill them.")
@@ -29,7 +29,7 @@ def refuse_non_numbers(values: Any, name: str) -> None:
             raise ValueError(f"{name} holds text ({dtype}), not numbers. Convert it, or drop the column.")
 
 
-def as_vector(values: Any, name: str) -> Array:
+def as_vector(values: object, name: str) -> Array:
     """A 1-D float array, from a sequence or a single column."""
     refuse_non_numbers(values, name)
     if np.isscalar(values):
@@ -42,7 +42,7 @@ def as_vector(values: Any, name: str) -> Array:
     return vector.ravel()
 
 
-def read_vector(values: Any, name: str, length: int | None = None, finite: bool = True) -> Array:
+def read_vector(values: object, name: str, length: int | None = None, finite: bool = True) -> Array:
     """`as_vector`, without NaN."""
     vector = as_vector(values, name)
     if length is not None and len(vector) != length:
@@ -53,7 +53,9 @@ def read_vector(values: Any, name: str, length: int | None = None, finite: bool 
     return vector
 
 
-def read_weights(values: Any, length: int, name: str = "sample_weight", allow_empty: bool = False) -> Array:
+def read_weights(
+    values: object, length: int, name: str = "sample_weight", allow_empty: bool = False
+) -> Array:
     """One non-negative weight per row; ones for None."""
     if values is None:
         return np.broadcast_to(1.0, length)
@@ -70,7 +72,7 @@ def censored_ends(x: Array, flags: Array) -> tuple[Array, Array]:
     return np.where(flags < 0, -np.inf, x), np.where(flags > 0, np.inf, x)
 
 
-def read_censored(censored: Any, length: int) -> Array | None:
+def read_censored(censored: object, length: int) -> Array | None:
     """0 for an exact row, 1 for a right-censored and -1 for a left-censored one."""
     if censored is None:
         return None

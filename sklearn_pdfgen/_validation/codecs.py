@@ -116,14 +116,11 @@ class Codec(NamedTuple):
             spans = np.where(on_tick & ~np.isnat(spans), from_days(x, self.tick), spans)
         if self.kind == "duration":
             return spans
-        dates = np.where(
-            (x >= DATE_RANGE[0]) & (x <= DATE_RANGE[1]), _EPOCH + spans, np.datetime64("NaT", "us")
-        )
-        return (
-            np.asarray(from_wall_clock(dates, self.time_zone))
-            if self.time_zone and self.tick == "D"
-            else dates
-        )
+        held = (x >= DATE_RANGE[0]) & (x <= DATE_RANGE[1])
+        dates = np.where(held, _EPOCH + spans, np.datetime64("NaT", "us"))
+        if self.time_zone is not None and self.counts_local_days:
+            return np.asarray(from_wall_clock(dates, self.time_zone))
+        return dates
 
     def decode_span(self, x: Array | float) -> Array:
         """`decode` for a difference of two values, such as a standard deviation."""
@@ -133,22 +130,21 @@ class Codec(NamedTuple):
 
     def record(self, x: Array) -> Array:
         """Floats rounded to the decimals, or to the ticks of the clock, that the column was written with."""
-        scale = (
-            TICKS_PER_DAY[self.tick] if self.tick else None if self.decimals is None else 10**self.decimals
-        )
-        if scale is None:
+        if self.tick is not None:
+            scale = float(TICKS_PER_DAY[self.tick])
+        elif self.decimals is not None:
+            scale = 10.0**self.decimals
+        else:
             return x
         with np.errstate(over="ignore"):
-            steps = np.rint(x * float(scale))
+            steps = np.rint(x * scale)
         # Adding zero turns -0.0 into 0.0.
-        return np.where(np.isfinite(steps), steps / float(scale), x) + 0.0
+        return np.where(np.isfinite(steps), steps / scale, x) + 0.0
 
     def dump(self) -> dict[str, object]:
         """The fields that differ from their defaults."""
         changed = {key: value for key, value in self._asdict().items() if value != self._field_defaults[key]}
-        return {
-            key: list(value) if key in ("levels", "categories") else value for key, value in changed.items()
-        }
+        return changed | {key: list(getattr(self, key)) for key in ("levels", "categories") if key in changed}
 
     @classmethod
     def load(cls, saved: Mapping[str, object]) -> "Codec":

@@ -144,6 +144,5 @@ def _read_dates(cells: list, shape: tuple[int, ...]) -> Values:
         raise ValueError("It mixes dates with and without a time zone. Give all of them one, or none.")
     instants = [cell and datetime.astimezone(cell, UTC).replace(tzinfo=None) for cell in cells]
     names = {name_zone(zone) for zone in zones if zone}
-    return Values(
-        "datetime", np.array(instants, "M8[us]").reshape(shape), names.pop() if len(names) == 1 else "UTC"
-    )
+    zone = names.pop() if len(names) == 1 else "UTC"
+    return Values("datetime", np.array(instants, "M8[us]").reshape(shape), zone)

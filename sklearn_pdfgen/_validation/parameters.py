@@ -4,23 +4,42 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral, Real
-from typing import Any
+from typing import Literal, cast, overload
 
 
-def check_number(value: Any, name: str, low: float, high: float = math.inf, whole: bool = False) -> Any:
+@overload
+def check_number(value: object, name: str, low: float, high: float = ..., *, whole: Literal[True]) -> int: ...
+@overload
+def check_number(value: object, name: str, low: float, high: float = ..., *, whole: bool = ...) -> float: ...
+def check_number(
+    value: object, name: str, low: float, high: float = math.inf, *, whole: bool = False
+) -> float:
     """A finite number in [low, high]."""
-    number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
-    if not (number and low <= value <= high and math.isfinite(value)):
-        limit = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
-        raise ValueError(f"{name} must be a {'whole' if whole else 'finite'} number {limit}; got {value!r}.")
-    return int(value) if whole else float(value)
+    if isinstance(value, Integral if whole else Real) and not isinstance(value, bool):
+        number = cast(float, value)
+        if low <= number <= high and abs(number) < math.inf:
+            return int(number) if whole else float(number)
+    limit = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+    raise ValueError(f"{name} must be a {'whole' if whole else 'finite'} number {limit}; got {value!r}.")
 
 
-def check_verbose(value: Any) -> int:
+def check_size(size: int | Sequence[int] | None) -> tuple[int, ...]:
+    """The shape of the draws that `rvs` is asked for."""
+    shape = () if size is None else size if isinstance(size, tuple | list) else (size,)
+    if not all(isinstance(length, Integral) and length >= 0 for length in shape):
+        raise ValueError(f"size must be None, a non-negative int or a tuple of those; got {size!r}.")
+    return tuple(cast(Sequence[int], shape))
+
+
+def is_auto(value: object) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def check_verbose(value: object) -> int:
     return check_number(int(value) if isinstance(value, bool) else value, "verbose", 0, whole=True)
 
 
-def check_option(value: Any, name: str, *options: str) -> str:
+def check_option(value: object, name: str, *options: str) -> str:
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
     return value

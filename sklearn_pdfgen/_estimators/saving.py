@@ -1,0 +1,65 @@
+"""The saved form of an estimator."""
+
+import inspect
+from typing import ClassVar
+
+import sklearn
+from sklearn.base import BaseEstimator
+
+from .._distribution import Saved, State
+
+# Where scikit-learn keeps what `set_fit_request` and `set_output` were told.
+_REQUESTS = "_metadata_request"
+_OUTPUT = "_sklearn_output_config"
+_ROUTED_METHODS = ("fit", "partial_fit", "score", "predict", "transform", "inverse_transform")
+
+
+class SavedEstimator(Saved, BaseEstimator):
+    """Saves its parameters, the attributes in `_saved`, and its routing and output settings as plain data."""
+
+    _saved: ClassVar[tuple[str, ...]] = ()
+
+    def _state(self) -> State:
+        attributes = dict(vars(self))
+        if "_saved" in vars(type(self)):  # A user's subclass declares nothing, and loses nothing.
+            declared = {
+                *self._defaults(),
+                *self._saved,
+                "n_features_in_",
+                "feature_names_in_",
+                _REQUESTS,
+                _OUTPUT,
+            }
+            attributes = {name: value for name, value in attributes.items() if name in declared}
+        return self._sort_attributes(attributes)
+
+    def _restore(self, state: State) -> None:
+        # A parameter that is newer than the file gets its default.
+        self.__dict__.update(self._defaults() | state["parameters"] | state["fitted"])
+        if state["output"]:
+            setattr(self, _OUTPUT, dict(state["output"]))
+        with sklearn.config_context(enable_metadata_routing=True):
+            for method, requests in state["requests"].items():
+                getattr(self, f"set_{method}_request")(**requests)
+
+    @classmethod
+    def _migrate(cls, state: State, version: int) -> State:
+        """Format 1 held all attributes as they were."""
+        return cls._sort_attributes(state)
+
+    @classmethod
+    def _defaults(cls) -> State:
+        return {name: parameter.default for name, parameter in inspect.signature(cls).parameters.items()}
+
+    @classmethod
+    def _sort_attributes(cls, attributes: State) -> State:
+        fitted = dict(attributes)
+        routing = fitted.pop(_REQUESTS, None)
+        requests = {method: getattr(routing, method).requests for method in _ROUTED_METHODS if routing}
+        fitted.pop("_sklearn_version", None)
+        return {
+            "parameters": {name: fitted.pop(name) for name in cls._defaults() if name in fitted},
+            "requests": {method: dict(asked) for method, asked in requests.items() if asked},
+            "output": fitted.pop(_OUTPUT, {}),
+            "fitted": fitted,
+        }
