@@ -55,14 +55,9 @@ class Network(ABC):
     """
 
     kind: ClassVar[str]
-    kinds: ClassVar[dict[str, type["Network"]]] = {}
     masses: Masses = Masses()
     tol = np.inf  # An error in probability that was promised, and that tables must keep to.
     draws_directly: bool = False  # Whether `draw` is quicker than inverting the CDF.
-
-    def __init_subclass__(cls) -> None:
-        if "kind" in vars(cls):
-            Network.kinds[cls.kind] = cls
 
     @property
     @abstractmethod

@@ -33,7 +33,7 @@ def count_cells(rows: Rows, bounds: Bounds, textbook: bool) -> Evidence:
     thin = narrow(rows)
     wide, rows = snap(rows.take(~thin), budget // 2), rows.take(thin)
     rows, forced = _fence_in_strays(rows, bounds)
-    edges = np.unique(np.concatenate(rows[:2]))
+    edges = np.unique(np.concatenate(rows.ends))
     below = _count_below(rows, edges)
     if len(edges) and rows.exact.any():
         # Half of an extreme value lies beyond it, unless a wall may be there, or censored rows are.
@@ -50,7 +50,7 @@ def count_cells(rows: Rows, bounds: Bounds, textbook: bool) -> Evidence:
     counts[counts < 1e-12 * size] = 0
     cells = merge(Rows(walls[:-1].clip(*bounds), walls[1:].clip(*bounds), counts, counts), wide)
     cells = cells.take(~cells.exact)
-    knots = with_ends(np.concatenate(cells[:2]), bounds)
+    knots = with_ends(np.concatenate(cells.ends), bounds)
     lower, upper = np.searchsorted(knots, cells.lower), np.searchsorted(knots, cells.upper)
     counts = cells.counts
     if (upper - lower > 1).any():
@@ -125,6 +125,6 @@ def self_consistent(first: Array, last: Array, counts: Array, known: Array, roun
     for _ in range(rounds):
         before = running(mass)
         rate = counts / np.maximum(before[last] - before[first], 1e-300)
-        claims = np.cumsum(np.bincount(first, rate, size + 1) - np.bincount(last, rate, size + 1))[:-1]
-        mass = (known + mass * claims.clip(0)) / total
+        expected = np.cumsum(np.bincount(first, rate, size + 1) - np.bincount(last, rate, size + 1))[:-1]
+        mass = (known + mass * expected.clip(0)) / total
     return mass / mass.sum()

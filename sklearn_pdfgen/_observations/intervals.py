@@ -48,7 +48,7 @@ class Intervals(Saved):
         self._set(*_weighted(lower, upper, read_weights(counts, len(lower), "counts")))
 
     def _set(self, rows: Rows, whole: bool) -> "Intervals":
-        ends = np.abs(np.concatenate(rows[:2]))
+        ends = np.abs(np.concatenate(rows.ends))
         if ((ends > MAX_MAGNITUDE) & (ends < np.inf)).any():
             raise ValueError(f"Values beyond {MAX_MAGNITUDE:g} in size are not supported. Rescale the data.")
         self._rows, self._whole = Rows(*(np.array(column) for column in rows)), whole

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._numerics.merging import merge_equal_rows
 from .._typing import Array
 
 _NARROW_SHARE = 0.01  # A density is nearly flat over an interval that holds less of the data than this.
@@ -27,6 +28,15 @@ class Rows(NamedTuple):
         return float(self.counts.sum() / self.squares.sum() * self.counts.sum())
 
     @property
+    def ends(self) -> tuple[Array, Array]:
+        return self.lower, self.upper
+
+    @property
+    def bounded(self) -> Array:
+        """Which rows have two finite ends, as censored rows do not."""
+        return np.isfinite(self.lower) & np.isfinite(self.upper)
+
+    @property
     def exact(self) -> Array:
         return self.lower == self.upper
 
@@ -37,13 +47,9 @@ def merge(*parts: Rows) -> Rows:
     rows = rows.take(rows.counts > 0)
     if not len(rows.counts):
         return rows
-    # Complex numbers sort by their real part first, and faster than `lexsort` does.
-    keys = np.column_stack(rows[:2]).view(complex).ravel()
-    rows = rows.take(np.argsort(rows.lower) if rows.exact.all() else np.argsort(keys, kind="stable"))
-    fresh = (rows.lower[1:] != rows.lower[:-1]) | (rows.upper[1:] != rows.upper[:-1])
-    starts = np.append(0, np.flatnonzero(fresh) + 1)
-    sums = (np.add.reduceat(column, starts) for column in rows[2:])
-    return Rows(rows.lower[starts] + 0.0, rows.upper[starts] + 0.0, *sums)
+    ends, counts, squares = merge_equal_rows(np.column_stack(rows.ends), rows.counts, rows.squares)
+    lower, upper = ends.T + 0.0  # Adding zero turns -0.0 into 0.0.
+    return Rows(lower.copy(), upper.copy(), counts, squares)
 
 
 def running(counts: Array) -> Array:
@@ -59,10 +65,10 @@ def levels(size: int) -> Array:
 
 def narrow(rows: Rows) -> Array:
     """Which rows can be spread evenly over their range: bounded ones with few other rows' ends inside."""
-    bounded = np.isfinite(rows.lower) & np.isfinite(rows.upper)
+    bounded = rows.bounded
     if rows.exact.all():
         return bounded
-    ends = np.concatenate(rows[:2])
+    ends = np.concatenate(rows.ends)
     order = np.argsort(ends, kind="stable")
     before = running(np.tile(rows.counts, 2)[order])
     first, last = np.searchsorted(ends[order], rows.lower, "right"), np.searchsorted(ends[order], rows.upper)
@@ -87,7 +93,7 @@ def cut(rows: Rows, knots: Array) -> Rows:
 
 def balanced_knots(rows: Rows, size: int) -> Array:
     """Up to `size` points from the least finite end to the greatest, at the `levels` of the counts."""
-    ends = np.concatenate(rows[:2])
+    ends = np.concatenate(rows.ends)
     finite = np.flatnonzero(np.isfinite(ends))
     order = finite[np.argsort(ends[finite], kind="stable")]
     counts = np.tile(rows.counts, 2)[order]
@@ -107,13 +113,13 @@ def snap(rows: Rows, size: int) -> Rows:
 
     A row is shared between the knots on either side of each end, so that no end moves on average.
     """
-    if len(np.unique(np.concatenate(rows[:2]))) <= size + 2:
+    if len(np.unique(np.concatenate(rows.ends))) <= size + 2:
         return rows
-    ends = np.concatenate(rows[:2])
+    ends = np.concatenate(rows.ends)
     ends = ends[np.isfinite(ends)]
     knots = np.union1d(balanced_knots(rows, size), [ends.min(), ends.max()])
     walls = np.concatenate([[-np.inf], knots, [np.inf, np.inf]])
-    places = [_place_among(walls, end) for end in rows[:2]]
+    places = [_place_among(walls, end) for end in rows.ends]
     (first, first_share), (last, last_share) = ((p.astype(int), p % 1) for p in places)
     sums = np.zeros((2, len(walls) ** 2))
     for i, j in product((0, 1), repeat=2):
@@ -125,5 +131,5 @@ def snap(rows: Rows, size: int) -> Rows:
             first * len(walls) + np.maximum(np.ceil(places[1]).astype(int), first + 1),
             (first + i) * len(walls) + last + j,
         )
-        sums += [np.bincount(pair, share * column, len(walls) ** 2) for column in rows[2:]]
+        sums += [np.bincount(pair, share * column, len(walls) ** 2) for column in (rows.counts, rows.squares)]
     return merge(Rows(np.repeat(walls, len(walls)), np.tile(walls, len(walls)), *sums))

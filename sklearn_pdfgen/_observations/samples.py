@@ -160,7 +160,7 @@ def _share_out_censored(rows: Rows, values: Array, shares: Array, size: float) -
 
 
 def _observed(rows: Rows) -> Bounds:
-    ends = np.concatenate(rows[:2])
+    ends = np.concatenate(rows.ends)
     ends = ends[np.isfinite(ends)]
     return (
         float(ends.min()) if np.isinf(rows.lower).any() else -np.inf,
