@@ -30,6 +30,7 @@ class WithMasses(Network):
         self.masses = Masses(self.values, self.probabilities, self.width)
         self._rest = 0.0 if inner is None else max(1 - float(self.probabilities.sum()), 0.0)
         self.inner = inner if self._rest else None
+        self.discrete = self.inner is None
         self.draws_directly = self.inner is None or self.inner.draws_directly
         # By the number of values at or below x: the point masses there, and those above.
         self._sums = (

@@ -2,6 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
+from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -18,6 +19,7 @@ LEVELS = special.ndtr(np.linspace(-8, 0, 17))  # Tail probabilities, half a norm
 LEAST_UNIFORM = 2.0**-54  # Stands for a random 0, whose quantile may be infinite.
 _NARROW = 1e-4  # A mass under this share of its tail loses four digits as a difference.
 _FAR_OUT = np.array([1e-7, 1e-14])  # Tail probabilities between which the index of a tail is measured.
+_TWIN = 1e-2  # Of the width of a point mass.
 _GAUSS_NODES, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(3)
 
 
@@ -44,6 +46,29 @@ class Masses(NamedTuple):
         rows = np.flatnonzero(self.values[index] == x)
         return rows, index[rows]
 
+    def snap(self, x: Array) -> Array:
+        """x, with each point mass in place of its twin in the other precision, as 0.1 is of float32(0.1)."""
+        if not len(self.values):
+            return x
+        twins, originals = _twins(self.values.tobytes(), self.width)
+        rows, index = Masses(twins).find(x)
+        if len(rows):
+            x = x.astype(float)
+            x[rows] = originals[index]
+        return x
+
+
+@lru_cache(maxsize=256)
+def _twins(packed: bytes, width: float) -> tuple[Array, Array]:
+    """The twins of point masses in order, and the point mass of each. Bytes can be a key of the cache."""
+    values = np.frombuffer(packed)
+    single = values.astype(np.float32)
+    twins = np.where(single == values, single.astype(str).astype(float), single)
+    # Where single precision is as coarse as the data, a twin could be another value of the data.
+    kept = (np.abs(twins - values) < _TWIN * width) & ~np.isin(twins, values)
+    twins, first = np.unique(twins[kept], return_index=True)
+    return twins, values[kept][first]
+
 
 class Network(ABC):
     """A CDF on the real line, in the user's units.
@@ -56,6 +81,7 @@ class Network(ABC):
 
     kind: ClassVar[str]
     masses: Masses = Masses()
+    discrete: bool = False  # Whether separate values hold all the mass.
     tol = np.inf  # An error in probability that was promised, and that tables must keep to.
     draws_directly: bool = False  # Whether `draw` is quicker than inverting the CDF.
 
@@ -92,6 +118,22 @@ class Network(ABC):
         """The a of a tail that falls as |x|^-a, measured far out. An exponential gives 23, a normal 41."""
         near, far = np.abs(self.quantile(_FAR_OUT, upper) - self.quantile(np.array([0.5])))
         return float(np.log(_FAR_OUT[0] / _FAR_OUT[1]) / np.fmax(np.log(far / near), 0))
+
+    @property
+    def log_width(self) -> float:
+        """The log of the width over which `logpdf` spreads the probability of a single value."""
+        return float(np.log(self.masses.width))
+
+    def log_pmf(self, x: Array) -> Array:
+        """The log of the probability of exactly x."""
+        result = np.full(len(x), -np.inf)
+        rows, index = self.masses.find(x)
+        result[rows] = np.log(self.masses.probabilities[index])
+        return result
+
+    def before(self, x: float) -> float:
+        """A point at which the CDF is the mass strictly below x."""
+        return float(np.nextafter(x, -np.inf)) if x in self.masses.values else x
 
     def draw(self, size: int, rng: Random) -> Array:
         """Independent values."""

@@ -10,11 +10,7 @@ _BESIDE_BOUND = np.log(1e-3)  # A mass this small, relative to the one cut off, 
 
 def log_mass_within(network: Network, low: float, high: float) -> float:
     """The log of the mass in [low, high], point masses on both ends included."""
-    return float(network.log_mass(_before(network, low), high)[0])
-
-
-def _before(network: Network, low: float) -> float:
-    return float(np.nextafter(low, -np.inf)) if low in network.masses.values else low
+    return float(network.log_mass(network.before(low), high)[0])
 
 
 class Truncated(Network):
@@ -27,9 +23,10 @@ class Truncated(Network):
         values, probabilities, width = inner.masses
         inside = (self.low <= values) & (values <= self.high)
         with np.errstate(all="ignore"):
-            self._start = _before(inner, self.low)
+            self._start = inner.before(self.low)
             self._log_total = log_mass_within(inner, self.low, self.high)
             self.masses = Masses(values[inside], probabilities[inside] / np.exp(self._log_total), width)
+        self.discrete = inner.discrete
         self.draws_directly = inner.draws_directly and self._log_total > LOG_HALF
         if not self._log_total > -np.inf:
             raise ValueError(f"The distribution has no mass between {low} and {high}.")

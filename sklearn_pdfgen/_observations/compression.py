@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._numerics.merging import run_starts
 from .._typing import Array
 from . import rounding, ties
 from .rows import Rows, balanced_knots, cut, levels, merge, narrow, snap
@@ -55,7 +56,9 @@ def compress(rows: Rows, whole: bool) -> Rows:
     starts, lower, upper = _cells(
         pieces.lower, reach, np.unique(np.searchsorted(pieces.lower, knots).clip(max=len(reach) - 1))
     )
-    cells = Rows(lower, upper, *(np.add.reduceat(column, starts) for column in pieces[2:]))
+    cells = Rows(
+        lower, upper, *(np.add.reduceat(column, starts) for column in (pieces.counts, pieces.squares))
+    )
     return merge(wide, rows.take(kept), cells)
 
 
@@ -88,7 +91,7 @@ def compress_values(values: Array) -> Rows:
     # Any run of 2 * _RUN equal values shows in every _RUN-th one. Shorter ones are chance, or copies.
     sparse = values[::_RUN]
     if size <= _RUN * MAX_ROWS * 2 or (sparse[1:] == sparse[:-1]).any():
-        starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+        starts = run_starts(values)
         distinct, counts = values[starts] + 0.0, np.diff(starts, append=float(size))
         return compress(Rows(distinct, distinct, counts, counts), True)
     bulk = values[_TAIL_ROWS:-_TAIL_ROWS]
