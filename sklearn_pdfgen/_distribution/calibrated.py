@@ -1,7 +1,7 @@
-"""A network bent so that it passes through the rows of an exact table.
+"""The second layer: a network bent so that its CDF passes through given knots.
 
-The CDF is S(u), with u the inner CDF and S a monotone cubic spline. The rows cut the line into cells. In
-a cell over which the table rises by `rise`, let s be the share of the cell's inner mass that lies below x:
+The CDF is S(u), with u the inner CDF and S a monotone cubic spline. The knots cut the line into cells. In
+a cell over which the CDF rises by `rise`, let s be the share of the cell's inner mass that lies below x:
 
     F(x) = F(left end) + rise * H(s),    H(0) = 0, H(1) = 1, H'(0) = a, H'(1) = b.
 
@@ -9,6 +9,7 @@ Cells are found by x, and shares come from logs of the smaller tail, so u may ti
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg, special
@@ -19,12 +20,12 @@ from .._typing import Array
 from .layer import Layer
 from .network import Component, Network
 from .neuron import Neuron
-from .stack import probit
 
 _STEEPEST = 2.95  # H is monotone for a and b up to 3, where its slope touches zero.
-_FLATTEST = 1e-3  # Keeps the density positive on a row where the table rises on both sides.
+_FLATTEST = 1e-3  # Keeps the density positive on a knot where the CDF rises on both sides.
 _LEAST_SECOND = 0.01  # With a second cell this much smaller than the outer one, its cubic is no guide.
 _LOG_UNRESOLVED = np.log(1e-7)  # With less of its tail's mass, a cell's shares are mostly rounding.
+_LOG_PLAIN = np.log(1e-5)  # With more, a plain difference of two tails keeps eleven digits of a share.
 _LOG_TOO_FAR = -1e4  # A tail this far out falls like a cliff, and its logarithm has too few digits left.
 _LOG_SECANT_LIMIT = 300.0  # Keeps the spline's equations finite.
 
@@ -43,8 +44,11 @@ def _spline(log_width: Array, secant: Array, smooth: Array, slopes: Array) -> Ar
     """The slopes at the knots of a C2 spline. Knots beside a cell that is not `smooth` keep `slopes`."""
     free = smooth[:-1] & smooth[1:]
     share = np.where(free, special.expit(np.diff(log_width)), 0.0)
-    bands, target = np.zeros((3, len(slopes))), slopes.copy()
-    bands[0, 2:], bands[1], bands[2, :-2] = free * (1 - share) / 2, 1.0, share / 2
+    bands = np.zeros((3, len(slopes)))
+    bands[0, 2:] = free * (1 - share) / 2
+    bands[1] = 1.0
+    bands[2, :-2] = share / 2
+    target = slopes.copy()
     target[1:-1][free] = 1.5 * (share * secant[:-1] + (1 - share) * secant[1:])[free]
     # At the ends, the "not-a-knot" condition: the two outer cells are one cubic.
     for end, band, second in ((0, (0, 1), share[0]), (-1, (2, -2), 1 - share[-1])):
@@ -55,12 +59,13 @@ def _spline(log_width: Array, secant: Array, smooth: Array, slopes: Array) -> Ar
 
 
 def _end_slopes(log_mass: Array, levels: Array, z: Array, joined: Array) -> Array:
-    """a and b of each cell, from spline slopes that are filtered as Hyman does to keep S monotone.
+    """a and b of each cell, from spline slopes that are filtered as in Hyman (1983) to keep S monotone.
 
     `z` is the normal quantile of the inner CDF at the edges. Cells that are not `joined` are straight.
     """
     rise = np.diff(levels)
-    smooth, log_secant = joined & (rise > 0), np.log(rise) - log_mass
+    smooth = joined & (rise > 0)
+    log_secant = np.log(rise) - log_mass
     secant = np.where(rise > 0, np.exp(np.clip(log_secant, -_LOG_SECANT_LIMIT, _LOG_SECANT_LIMIT)), 0.0)
     limits = np.where(joined | (rise == 0), secant, np.nan)
     least = np.nan_to_num(np.fmin(np.append(np.nan, limits), np.append(limits, np.nan)))
@@ -76,31 +81,45 @@ def _end_slopes(log_mass: Array, levels: Array, z: Array, joined: Array) -> Arra
 
 
 class Calibrated(Network):
-    """`inner`, made to pass through the rows (x, cdf). x strictly increases, and cdf never falls.
+    """`inner`, made to pass through the knots (x, cdf). x strictly increases, and cdf never falls.
 
-    The support ends at a row of exactly 0 or 1. Otherwise the inner tail carries on, rescaled.
+    The support ends at a knot of exactly 0 or 1. Otherwise the inner tail carries on, rescaled.
     """
 
     kind = "calibrated"
 
+    @np.errstate(all="ignore")
     def __init__(self, inner: Network, x: Array, cdf: Array) -> None:
-        self.inner, self.x, self.cdf = inner, np.array(x, dtype=float), np.array(cdf, dtype=float)
-        edges, levels = np.r_[-np.inf, self.x, np.inf], np.r_[0.0, np.clip(self.cdf, 0, 1), 1.0]
+        self.inner = inner
+        self.x, self.cdf = np.array(x, dtype=float), np.array(cdf, dtype=float)
+        levels = np.concatenate([[0.0], np.clip(self.cdf, 0, 1), [1.0]])
         kept = slice(np.flatnonzero(levels == 0)[-1], np.flatnonzero(levels == 1)[0] + 1)
-        self._edges, self._levels = edges[kept], levels[kept]
+        self._edges = np.concatenate([[-np.inf], self.x, [np.inf]])[kept]
+        self._levels = levels[kept]
         self._rise = np.diff(self._levels)
         left, right = self._edges[:-1], self._edges[1:]
-        # Where the table rises and `inner` has no mass to bend, a wide logistic stands in for it.
+        self._log_tails = np.array([inner.tail(self._edges, upper, log=True) for upper in (False, True)])
+        below, above = self._log_tails
+        self._upper_side = above[:-1] < below[1:]
+        tail = np.minimum(below[1:], above[:-1])
+        self._log_mass = inner.log_mass(left, right)
+        self._joined = (self._log_mass - tail > _LOG_UNRESOLVED) & (tail > _LOG_TOO_FAR)
+        self._plain = self._joined & (self._log_mass - tail > _LOG_PLAIN)
+        # Where a knot ends the support, the far tail is a small difference of the inner one.
+        self._plain[0] &= below[0] == -np.inf and not self._upper_side[0]
+        self._plain[-1] &= above[-1] == -np.inf and self._upper_side[-1]
+        if (spare := ~self._joined).any():
+            self._log_mass[spare] = self._spare.log_mass(left[spare], right[spare])
+        z = special.ndtri_exp(np.minimum(below, above)) * np.where(below > above, -1, 1)
+        self._slopes = _end_slopes(self._log_mass, self._levels, z, self._joined)
+        # Far out in an open cell, the inner tail is only rescaled.
+        self._slopes[np.isinf([left, right])] = 1.0
+
+    @cached_property
+    def _spare(self) -> Layer:
+        """A wide logistic, which stands in where the CDF rises and `inner` has no mass to bend."""
         scale = (self.x[-1] - self.x[0]) / 8 or abs(self.x[0]) or 1.0
-        self._spare = Layer([1.0], [Neuron(ACTIVATIONS["logistic"], self.x[0] / 2 + self.x[-1] / 2, scale)])
-        with np.errstate(all="ignore"):
-            mass = inner.log_mass(left, right)
-            tail = np.minimum(inner.tail(right, log=True), inner.tail(left, upper=True, log=True))
-            self._joined = (mass - tail > _LOG_UNRESOLVED) & (tail > _LOG_TOO_FAR)
-            self._log_mass = np.where(self._joined, mass, self._spare.log_mass(left, right))
-            self._slopes = _end_slopes(self._log_mass, self._levels, probit(inner, self._edges), self._joined)
-            # Far out in an open cell, the inner tail is only rescaled.
-            self._slopes[np.isinf([left, right])] = 1.0
+        return Layer([1.0], [Neuron(ACTIVATIONS["logistic"], self.x[0] / 2 + self.x[-1] / 2, scale)])
 
     @property
     def support(self) -> tuple[float, float]:
@@ -113,23 +132,41 @@ class Calibrated(Network):
     def _cell(self, x: Array) -> Array:
         return np.searchsorted(self._edges[1:-1], x, side="right")
 
-    def _bases(self, cell: Array) -> Iterator[tuple[Network, Array]]:
+    def _bases(self, cell: Array, among: Array | bool = True) -> Iterator[tuple[Network, Array]]:
         """Each network that some of these cells follow, with their rows."""
         joined = self._joined[cell]
-        return ((base, rows) for base, rows in ((self.inner, joined), (self._spare, ~joined)) if rows.any())
+        if (rows := among & joined).any():
+            yield self.inner, rows
+        if (rows := among & ~joined).any():
+            yield self._spare, rows
+
+    def _sides(self, cell: Array) -> Iterator[tuple[bool, Array]]:
+        """Each tail of `inner` from which some of these cells can be read plainly, with their rows."""
+        plain, upper_side = self._plain[cell], self._upper_side[cell]
+        for side, rows in ((False, plain & ~upper_side), (True, plain & upper_side)):
+            if rows.any():
+                yield side, rows
 
     def _log_share(self, x: Array, cell: Array, upper: bool) -> Array:
         """log s, or log(1 - s)."""
-        x, mass = np.clip(x, self._edges[0], self._edges[-1]), np.empty(len(x))
-        for base, rows in self._bases(cell):
-            edge = self._edges[cell[rows] + upper]
+        x = np.clip(x, self._edges[0], self._edges[-1])
+        start = cell + upper
+        mass = np.empty(len(x))
+        for side, rows in self._sides(cell):
+            at_x = self.inner.tail(x[rows], side, log=True)
+            at_start = self._log_tails[int(side), start[rows]]
+            whole, rest = (at_x, at_start) if side == upper else (at_start, at_x)
+            mass[rows] = whole + np.log(np.fmax(-np.expm1(rest - whole), 0))
+        for base, rows in self._bases(cell, ~self._plain[cell]):
+            edge = self._edges[start[rows]]
             mass[rows] = base.log_mass(x[rows], edge) if upper else base.log_mass(edge, x[rows])
         return np.minimum(mass - self._log_mass[cell], 0)
 
     def tail(self, x: Array, upper: bool = False, log: bool = False) -> Array:
         cell = self._cell(x)
         log_s = self._log_share(x, cell, upper)
-        s, (a, b) = np.exp(log_s), self._slopes[:: -1 if upper else 1, cell]
+        s = np.exp(log_s)
+        a, b = self._slopes[:: -1 if upper else 1, cell]
         per_share = self._rise[cell] * _secant(s, a, b)
         ends = self._levels[cell], self._levels[cell + 1]
         start, stop = (1 - ends[1], 1 - ends[0]) if upper else ends
@@ -137,48 +174,54 @@ class Calibrated(Network):
         return np.where((start > 0) | (s == 1), np.log(result), log_s + np.log(per_share)) if log else result
 
     def logpdf(self, x: Array) -> Array:
-        cell, result = self._cell(x), np.empty(len(x))
-        s, (a, b) = np.exp(self._log_share(x, cell, False)), self._slopes[:, cell]
-        slope = _slope(s, a, b)
+        cell = self._cell(x)
+        slope = _slope(np.exp(self._log_share(x, cell, False)), *self._slopes[:, cell])
+        result = np.empty(len(x))
         for base, rows in self._bases(cell):
             result[rows] = base.logpdf(x[rows])
         result += np.log(self._rise[cell]) + np.log(slope) - self._log_mass[cell]
         inside = (self._edges[0] <= x) & (x <= self._edges[-1]) & (self._rise[cell] > 0)
         return np.where(inside, result, -np.inf)
 
-    def quantile(self, p: Array, upper: bool = False) -> Array:
-        sign, levels = (-1, self._levels - 1) if upper else (1, self._levels)
-        cell = np.searchsorted(levels[1:-1], sign * p)
-        result, far = self._edges[cell + 1], p > 0.5
-        for side, chosen in ((upper, ~far), (not upper, far)):
-            if (rows := chosen & (sign * p != levels[cell + 1])).any():
-                result[rows] = self._tail_quantile(np.minimum(p, 1 - p)[rows], cell[rows], side)
-        return result
-
-    def _tail_quantile(self, p: Array, cell: Array, upper: bool) -> Array:
+    def _tail_quantile(self, p: Array, upper: bool) -> Array:
+        # Levels are counted from the end of the tail, so that they keep their digits there.
+        levels = self._levels - 1 if upper else self._levels
+        signed = -p if upper else p
+        cell = np.searchsorted(levels[1:-1], signed)
+        target = np.abs(signed - levels[cell + upper]) / self._rise[cell]
         a, b = self._slopes[:: -1 if upper else 1, cell]
-        target = (p - (1 - self._levels[cell + 1] if upper else self._levels[cell])) / self._rise[cell]
 
         def residual(s: Array, rows: Array) -> tuple[Array, Array]:
             return s * _secant(s, a[rows], b[rows]) - target[rows], _slope(s, a[rows], b[rows])
 
-        s, x = find_root(residual, np.zeros(len(p)), np.ones(len(p)), target / a, tol=1e-15), np.empty(len(p))
-        for base, rows in self._bases(cell):
-            x[rows] = base.advance(
-                self._edges[cell[rows] + upper], np.log(s[rows]) + self._log_mass[cell[rows]], upper
-            )
-        # That start is nearly always the answer; it loses digits where the cell holds little of its tail.
+        share = find_root(residual, np.zeros(len(p)), np.ones(len(p)), target / a, tol=1e-15)
+        log_mass = np.log(share) + self._log_mass[cell]
         low, high = np.clip(self._edges[[cell, cell + 1]], *self.support)
-        return self.solve(np.log(p), upper, low, high, np.clip(x, low, high))
+        x = np.empty(len(p))
+        for side, rows in self._sides(cell):
+            start = self._log_tails[int(side), cell[rows] + upper]
+            if side == upper:
+                log_tail = np.logaddexp(start, log_mass[rows])
+            else:
+                log_tail = start + np.log1p(-np.exp(np.minimum(log_mass[rows] - start, 0)))
+            x[rows] = self.inner.log_quantile(log_tail, side)
+        for base, rows in self._bases(cell, ~self._plain[cell]):
+            # This start loses digits where the cell holds little of its tail, so it is polished.
+            start = base.advance(self._edges[cell[rows] + upper], log_mass[rows], upper)
+            x[rows] = self.solve(
+                np.log(p[rows]), upper, low[rows], high[rows], start.clip(low[rows], high[rows])
+            )
+        return np.where(signed == levels[cell + 1], self._edges[cell + 1], x.clip(low, high))
 
     def walls(self) -> list[float]:
         return [*super().walls(), *self.inner.walls()]
 
     def landmarks(self) -> Array:
-        return np.concatenate([self.x, self.inner.landmarks(), self._spare.landmarks()])
+        bases = self._bases(np.arange(len(self._rise)))
+        return np.concatenate([self.x, *(base.landmarks() for base, _ in bases)])
 
     def components(self) -> list[Component]:
         return self.inner.components()
 
     def notes(self) -> list[str]:
-        return [*self.inner.notes(), f"calibrated to pass through the {len(self.x)} rows of a table"]
+        return [*self.inner.notes(), f"calibrated to the data by a second layer of {len(self.x)} knots"]
