@@ -10,17 +10,16 @@ from typing import Literal, cast, overload
 @overload
 def check_number(value: object, name: str, low: float, high: float = ..., *, whole: Literal[True]) -> int: ...
 @overload
-def check_number(value: object, name: str, low: float, high: float = ..., *, whole: bool = ...) -> float: ...
-def check_number(
-    value: object, name: str, low: float, high: float = math.inf, *, whole: bool = False
-) -> float:
+def check_number(value: object, name: str, low: float, high: float = ...) -> float: ...
+def check_number(value: object, name: str, low: float, high: float = math.inf, whole: bool = False) -> float:
     """A finite number in [low, high]."""
-    if isinstance(value, Integral if whole else Real) and not isinstance(value, bool):
-        number = cast(float, value)
-        if low <= number <= high and abs(number) < math.inf:
-            return int(number) if whole else float(number)
-    limit = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
-    raise ValueError(f"{name} must be a {'whole' if whole else 'finite'} number {limit}; got {value!r}.")
+    kind: type = Integral if whole else Real
+    is_number = isinstance(value, kind) and not isinstance(value, bool)
+    number: float = cast(float, value) if is_number else math.nan
+    if not (low <= number <= high and abs(number) < math.inf):
+        limit = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+        raise ValueError(f"{name} must be a {'whole' if whole else 'finite'} number {limit}; got {value!r}.")
+    return int(number) if whole else float(number)
 
 
 def check_size(size: int | Sequence[int] | None) -> tuple[int, ...]:
