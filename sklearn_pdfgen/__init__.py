@@ -6,6 +6,7 @@ from ._activations import Activation
 from ._diagnostics.bands import confidence_band
 from ._diagnostics.goodness import goodness_of_fit
 from ._distribution import Distribution
+from ._distribution.array import DistributionArray
 from ._estimators.functions import from_pdf, integrate
 from ._estimators.integral import IntegralRegressor
 from ._estimators.mixture import MixtureCDFRegressor
@@ -22,6 +23,7 @@ __all__ = [
     "Activation",
     "CDFTransformer",
     "Distribution",
+    "DistributionArray",
     "DistributionDisplay",
     "ExtrapolationWarning",
     "IgnoredTargetWarning",

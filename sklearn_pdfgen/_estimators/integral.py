@@ -1,17 +1,17 @@
 """The integrating network as a scikit-learn estimator."""
 
 import warnings
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from .._activations import ACTIVATIONS, Activation, resolve
-from .._distribution import check_state, stamp_state
+from .._distribution import State
 from .._integrals.curves import Curve, DenseCurve, GridCurve, Integral, PanelCurve, load_curve
 from .._integrals.dense import Dense
 from .._integrals.tabulated import fit_grid, fit_table, merge_rows
@@ -19,16 +19,17 @@ from .._integrals.training import ScaledRows, train_adam, train_lm, train_output
 from .._typing import Array, Seed
 from .._validation.arrays import read_vector, read_weights, refuse_non_numbers
 from .._validation.estimators import read_features, unchanged_on_failure
-from .._validation.parameters import check_number, check_option, check_verbose
+from .._validation.parameters import check_number, check_option, check_verbose, is_auto
 from .._validation.seeds import resolve_seed
 from .._warnings import ExtrapolationWarning
+from .saving import SavedEstimator
 
 _LM_WEIGHTS, _LM_MAX_WEIGHTS = 1500, 10_000  # A step takes their cube in time, and their square in memory.
 _LM_STEPS, _EPOCHS, _ADAM_STEPS = 40, 200, 3000
 _FAR = 0.05  # A condition this share of the range outside it, or of the integral off it, earns a warning.
 
 
-class IntegralRegressor(RegressorMixin, BaseEstimator):
+class IntegralRegressor(RegressorMixin, SavedEstimator):
     """A network whose derivative is fitted to ``y``, so that its value is the integral of ``y``.
 
     Column 0 of X is integrated over. Any further columns are parameters of the integrand, and one network
@@ -95,6 +96,8 @@ class IntegralRegressor(RegressorMixin, BaseEstimator):
     >>> model.predict([[np.pi / 2]]).round(9)
     array([1.])
     """
+
+    _saved = ("domain_", "loss_curve_", "n_iter_", "integral_", "error_", "_integral")
 
     def __init__(
         self,
@@ -204,7 +207,7 @@ class IntegralRegressor(RegressorMixin, BaseEstimator):
                 f"activation must be one of {', '.join(usable)}, or an Activation without walls and shapes; "
                 f'got {activation!r}. For tanh, use "logistic".'
             )
-        if isinstance(self.hidden_layer_sizes, str) and self.hidden_layer_sizes == "auto":
+        if is_auto(self.hidden_layer_sizes):
             return (None if self.solver == "auto" else (32, 32)), resolve(activation)
         sizes = np.atleast_1d(self.hidden_layer_sizes)
         if sizes.ndim > 1 or sizes.dtype.kind not in "iu" or not len(sizes) or sizes.min() < 1:
@@ -342,20 +345,19 @@ class IntegralRegressor(RegressorMixin, BaseEstimator):
         tags.regressor_tags.poor_score = True  # `predict` is the integral of y, not y.
         return tags
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = stamp_state(super().__getstate__())
-        if "_integral" in state:
-            state["_integral"] = {
-                "curve": self._integral.curve.state(),
-                "conditions": self._integral.conditions,
+    def _state(self) -> State:
+        state = super()._state()
+        if integral := state["fitted"].get("_integral"):
+            state["fitted"]["_integral"] = {
+                "curve": integral.curve.state(),
+                "conditions": integral.conditions,
             }
         return state
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        state = check_state(state)
-        if saved := state.get("_integral"):
-            state["_integral"] = Integral(load_curve(**saved["curve"]), saved["conditions"])
-        super().__setstate__(state)
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        if saved := state["fitted"].get("_integral"):
+            self._integral = Integral(load_curve(**saved["curve"]), saved["conditions"])
 
 
 def _read_y(y: ArrayLike | None, length: int) -> Array:

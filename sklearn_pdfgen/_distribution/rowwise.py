@@ -1,0 +1,169 @@
+"""The formulas of a `DistributionArray`, on plain floats.
+
+Row i has the point masses of the first layer with probabilities p_i, and otherwise the value whose score
+follows the row's mixture of normals G_i:
+
+    F_i(x) = sum(p_iv for the values v <= x) + (1 - sum(p_i)) G_i(score(x)).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._activations import ACTIVATIONS
+from .._numerics.blocks import blocks
+from .._numerics.normal_mixtures import NormalMixtures
+from .._typing import Array
+from .first_layer import FirstLayer
+from .layer import Layer
+from .masses import WithMasses
+from .network import Network
+from .neuron import Neuron
+from .stack import Stack
+
+_NEGLIGIBLE = 1e-16  # A neuron with less weight is left out of one row's network, which it would slow.
+_FAINT = 1e-12  # And one with less than this is left out of moments.
+
+
+class RowNetworks(NamedTuple):
+    """One network for each row.
+
+    Methods take and return arrays of shape (n_points, n_rows) without NaN, work in blocks of bounded memory,
+    and leave NumPy's warnings to the caller.
+    """
+
+    first: FirstLayer
+    mixtures: NormalMixtures
+    probabilities: Array  # (n_rows, n_values), of the point masses of `first`
+
+    def take(self, rows: slice | Array) -> "RowNetworks":
+        return RowNetworks(self.first, self.mixtures.take(rows), self.probabilities[rows])
+
+    @property
+    def rest(self) -> Array:
+        """The share of each row that follows its mixture."""
+        return np.maximum(1 - self.probabilities.sum(axis=1), 0) * self.first.has_scores
+
+    def network(self, row: int) -> Network:
+        """The network of one row."""
+        first, probabilities = self.first, self.probabilities[row]
+        network: Network | None = None
+        if first.has_scores:
+            weights, means, deviations = (field[row] for field in self.mixtures)
+            kept = weights > _NEGLIGIBLE
+            pairs = zip(means[kept].tolist(), deviations[kept].tolist(), strict=True)
+            neurons = [Neuron(ACTIVATIONS["normal"], *pair) for pair in pairs]
+            network = Stack(first.network, Layer(weights[kept] / weights[kept].sum(), neurons))
+        if network is None or len(probabilities):
+            network = WithMasses(network, first.masses.values, probabilities, first.masses.width)
+        return network
+
+    def _blocks(self, n_points: int) -> list[tuple[slice, slice]]:
+        """Slices of the points and of the rows."""
+        cost = 4 * self.mixtures.weights.shape[1] + self.probabilities.shape[1]
+        return [
+            (points, rows)
+            for points in blocks(n_points, cost)
+            for rows in blocks(len(self.probabilities), cost * len(range(n_points)[points]))
+        ]
+
+    def tail(self, x: Array, upper: bool = False) -> Array:
+        """The mass at or below x, or above it."""
+        first, result = self.first, np.empty(x.shape)
+        passed = first.masses.values.searchsorted(x, side="right")
+        scores = first.score_above(x.ravel()).reshape(x.shape) if first.has_scores else x
+        for points, rows in self._blocks(len(x)):
+            part = self.take(rows)
+            sums = _running_sums(part.probabilities, upper)
+            mass = np.take_along_axis(sums, passed[points, rows], axis=0)
+            mass += part.rest * part.mixtures.tail(scores[points, rows], upper)
+            # Dividing by the same sum makes the far end exactly one.
+            result[points, rows] = mass / (sums.max(axis=0) + part.rest)
+        return result
+
+    def logpdf(self, x: Array) -> Array:
+        """The log-density. That of a value with a probability is the probability over a width."""
+        first = self.first
+        result = self._log_scored(x) + np.log(self.rest) if first.has_scores else np.full(x.shape, -np.inf)
+        found, index = first.masses.find(x.ravel())
+        own = np.log(self.probabilities[found % x.shape[1], index])
+        if first.grid is None:
+            result.flat[found] = own - np.log(first.masses.width)
+        else:
+            result.flat[found] = np.logaddexp(result.flat[found], own - np.log(first.grid.step))
+        return result
+
+    def _log_scored(self, x: Array) -> Array:
+        """The log-density of the part that follows the mixtures."""
+        first, result = self.first, np.empty(x.shape)
+        low, high = (scores.reshape(x.shape) for scores in first.score_range(x.ravel()))
+        wide = low < high
+        for points, rows in self._blocks(len(x)):
+            mixtures, block = self.mixtures.take(rows), (points, rows)
+            result[block] = mixtures.logpdf(high[block])
+            if wide[block].any():
+                result[block] = np.where(
+                    wide[block], mixtures.log_mass(low[block], high[block]), result[block]
+                )
+        result[wide] -= np.log(first.network.masses.width if first.grid is None else first.grid.step)
+        result[~wide] += first.log_slope(x[~wide], high[~wide])
+        return np.where(np.isnan(result), -np.inf, result)
+
+    def pmf(self, x: Array) -> Array:
+        """The probability of exactly x."""
+        first = self.first
+        if first.grid is not None:
+            return np.where(first.grid.round(x) == x, np.exp(self.logpdf(x)) * first.grid.step, 0.0)
+        widths = np.zeros(x.shape)
+        for masses in (first.network.masses, first.masses) if first.has_scores else (first.masses,):
+            widths.flat[masses.find(x.ravel())[0]] = masses.width
+        return np.where(widths > 0, np.exp(self.logpdf(x)) * widths, 0.0)
+
+    def quantile(self, p: Array) -> Array:
+        """The least x with mass p at or below it, for 0 < p < 1."""
+        values = self.first.masses.values
+        if not len(values):
+            return self._scored_quantile(p)
+        # For each level: the first point mass at which the CDF reaches it, and what the masses before hold.
+        index, before, on_mass = np.empty(p.shape, int), np.empty(p.shape), np.empty(p.shape, bool)
+        for points, rows in self._blocks(len(p)):
+            part, block = self.take(rows), (points, rows)
+            ends = part.tail(np.broadcast_to(values[:, None], part.probabilities.T.shape))
+            index[block] = (ends[:, None] < p[block]).sum(axis=0)
+            before[block] = np.take_along_axis(_running_sums(part.probabilities), index[block], axis=0)
+            starts = np.vstack([ends - part.probabilities.T, np.ones(len(part.probabilities))])
+            on_mass[block] = p[block] > np.take_along_axis(starts, index[block], axis=0)
+        if not self.first.has_scores:
+            return values[index]
+        shares = np.where(on_mass, 0.5, (p - before) / self.rest).clip(5e-324, 1 - 2.0**-53)
+        previous, following = np.append(-np.inf, values)[index], np.append(values, np.inf)[index]
+        return np.where(on_mass, following, self._scored_quantile(shares).clip(previous, following))
+
+    def _scored_quantile(self, p: Array) -> Array:
+        scores = np.empty(p.shape)
+        for points, rows in self._blocks(len(p)):
+            scores[points, rows] = self.mixtures.take(rows).quantile(p[points, rows])
+        return self.first.value(scores.ravel()).reshape(p.shape)
+
+    def moments(self) -> tuple[Array, Array]:
+        """The mean and the standard deviation of each row."""
+        first, values = self.first, self.first.masses.values
+        if first.has_scores:
+            centre, unit, smoothed = first.moments
+        else:
+            centre, unit = values[len(values) // 2], np.ptp(values) or 1.0
+        scaled = (values - centre) / unit
+        powers = np.array([np.vecdot(self.probabilities, scaled), np.vecdot(self.probabilities, scaled**2)])
+        for _, rows in self._blocks(1) if first.has_scores else ():
+            part = self.take(rows)
+            weights, means, deviations = part.mixtures
+            row, neuron = np.nonzero(weights > _FAINT)
+            terms = weights[row, neuron] * smoothed(means[row, neuron], deviations[row, neuron])
+            powers[:, rows] += part.rest * np.array([np.bincount(row, term, len(weights)) for term in terms])
+        return centre + unit * powers[0], unit * np.sqrt(np.maximum(powers[1] - powers[0] ** 2, 0))
+
+
+def _running_sums(probabilities: Array, upper: bool = False) -> Array:
+    """Entry (k, row) is the sum of the row's first k probabilities, or of the others."""
+    order = -1 if upper else 1
+    return np.vstack([np.zeros(len(probabilities)), np.cumsum(probabilities.T[::order], axis=0)])[::order]

@@ -1,0 +1,118 @@
+"""`DistributionArray`, against closed forms, sums over fine grids, and its own single rows."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+from sklearn_pdfgen import DistributionArray
+from sklearn_pdfgen._activations import ACTIVATIONS
+from sklearn_pdfgen._distribution import Layer, Neuron, WithMasses
+from sklearn_pdfgen._distribution.first_layer import FirstLayer
+from sklearn_pdfgen._numerics.normal_mixtures import NormalMixtures
+from sklearn_pdfgen._validation.codecs import Codec
+
+LOGNORMAL = Layer([1.0], [Neuron(ACTIVATIONS["lognormal"], 0.0, 1.0, low=0.0)])
+TWO_MODES = Layer([0.3, 0.7], [Neuron(ACTIVATIONS["normal"], loc, 1.0) for loc in (0.0, 30.0)])
+FIRST_LAYERS = {
+    "gap": FirstLayer(TWO_MODES),
+    "heaps": FirstLayer(WithMasses(LOGNORMAL, [1.0, 2.0], [0.2, 0.1], 0.01)),
+    "own masses": FirstLayer(TWO_MODES, np.array([-10.0, 0.5, 29.0]), 0.01),
+    "only masses": FirstLayer(None, np.array([1.0, 2.5, 7.0]), 0.01),
+}
+
+
+def generate(first, seed=0, n_rows=4):
+    rng = np.random.default_rng(seed)
+    shape, n_values = (n_rows, 3), len(first.masses.values)
+    mixtures = NormalMixtures(
+        rng.dirichlet(np.ones(3), n_rows), rng.normal(0, 0.8, shape), np.exp(rng.uniform(-4, 0, shape))
+    )
+    probabilities = rng.dirichlet(np.ones(n_values + first.has_scores), n_rows)[:, :n_values]
+    return DistributionArray(first, mixtures if first.has_scores else None, probabilities)
+
+
+def test_lognormal_rows_match_scipy():
+    means, deviations = np.linspace(-3, 3, 40), np.geomspace(1.2, 1e-3, 40)
+    mixtures = NormalMixtures(np.ones((40, 1)), means[:, None], deviations[:, None])
+    found = DistributionArray(FirstLayer(LOGNORMAL), mixtures)
+    truth = stats.lognorm(deviations, scale=np.exp(means))
+    levels = np.array([[1e-12], [0.01], [0.5], [0.9], [1 - 1e-12]])
+    assert_allclose(found.ppf(levels), truth.ppf(levels), rtol=1e-8)
+    for name in ("pdf", "logpdf", "cdf", "sf"):
+        assert_allclose(
+            getattr(found, name)(truth.ppf(levels)), getattr(truth, name)(truth.ppf(levels)), 1e-8
+        )
+    assert_allclose(found.interval(0.8), truth.interval(0.8), rtol=1e-8)
+    assert_allclose(found.mean(), truth.mean(), rtol=2e-5)
+    assert_allclose(found.std(), truth.std(), rtol=5e-3)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("kind", FIRST_LAYERS)
+def test_all_rows_at_once_equal_each_row_alone(kind, seed):
+    array = generate(FIRST_LAYERS[kind], seed)
+    levels = np.r_[0, 1e-9, np.linspace(0.01, 0.99, 30), 1, np.nan, 2]
+    quantiles = array.ppf(levels[:, None])
+    x = np.r_[-np.inf, -10, -1, 0.5, 1, 2, 2.5, 3, 29, 31, np.inf, np.nan]
+    for row, alone in enumerate(array):
+        assert_allclose(quantiles[:, row], alone.ppf(levels), rtol=1e-7, atol=1e-8)
+        for name in ("cdf", "sf", "pdf"):
+            assert_allclose(getattr(array, name)(x[:, None])[:, row], getattr(alone, name)(x), 1e-7, 1e-200)
+
+
+@pytest.mark.parametrize("kind", FIRST_LAYERS)
+def test_moments_match_a_sum_over_quantiles(kind):
+    array = generate(FIRST_LAYERS[kind], n_rows=2)
+    edges = stats.norm.cdf(np.linspace(-6.5, 6.5, 20_001))
+    x, shares = array.ppf((edges[1:] + edges[:-1])[:, None] / 2), np.diff(edges)
+    std = np.sqrt(shares @ (x - shares @ x) ** 2)
+    assert_allclose((array.mean() - shares @ x) / std, 0, atol=1e-3)
+    assert_allclose(array.std(), std, rtol=2e-3)
+
+
+@pytest.mark.parametrize("kind", FIRST_LAYERS)
+def test_draws_follow_the_cdf_and_the_pmf(kind):
+    array = generate(FIRST_LAYERS[kind])
+    draws = array.rvs((2000, 4), random_state=0)
+    for x in (0.5, 1, 2, 29):
+        assert_allclose((draws <= x).mean(axis=0), array.cdf(x), atol=0.04)
+        assert_allclose((draws == x).mean(axis=0), array.pmf(x), atol=0.04)
+
+
+def test_rows_can_be_chosen_and_saved():
+    array = generate(FIRST_LAYERS["own masses"])
+    assert_array_equal(array[[3, 0]].mean(), array.mean()[[3, 0]])
+    assert_array_equal(array[1:].cdf(1), array.cdf(1)[1:])
+    assert array[:0].ppf([[0.5], [1]]).shape == (2, 0) and array[:0].mean().shape == (0,)
+    assert array[:1].cdf([1, 2, 3]).shape == (3,)
+    assert b"sklearn_pdfgen._" not in pickle.dumps(array)
+    assert_array_equal(pickle.loads(pickle.dumps(array)).median(), array.median())
+
+
+def test_levels_have_probabilities_and_draws_but_no_order():
+    codec = Codec(kind="levels", levels=("a", "b"))
+    array = DistributionArray(FirstLayer(None, np.arange(2.0)), None, np.array([[1, 0], [0.2, 0.8]]), codec)
+    assert_allclose(array.pmf([["a"], ["b"], ["c"]]), [[1, 0.2], [0, 0.8], [0, 0]])
+    assert array.rvs(random_state=0)[0] == "a"
+    with pytest.raises(ValueError, match="no order"):
+        array.median()
+    with pytest.raises(ValueError, match="no mean"):
+        array.mean()
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "words"),
+    [
+        (lambda d: d.ppf([0.1, 0.9]), ValueError, "does not broadcast against 4 rows"),
+        (lambda d: d.rvs(10), ValueError, "ends in the number of rows"),
+        (lambda d: d.interval(90), ValueError, "between 0 and 1"),
+        (lambda d: d.cdf("a"), ValueError, "Expected numbers"),
+        (lambda d: d[4], IndexError, "out of range"),
+    ],
+)
+def test_bad_arguments_are_named(call, error, words):
+    with pytest.raises(error, match=words):
+        call(generate(FIRST_LAYERS["gap"]))
