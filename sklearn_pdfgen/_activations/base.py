@@ -9,7 +9,7 @@ from .._typing import Array, Random
 
 Values: TypeAlias = Array | float  # A parameter of one neuron, or of many as an array that broadcasts.
 
-_DIFFERENCE_STEP = 1e-5  # Near the cube root of the float precision, as suits a central difference.
+DIFFERENCE_STEP = 1e-5  # Near the cube root of the float precision, as suits a central difference.
 
 
 class Shape(NamedTuple):
@@ -42,6 +42,9 @@ class Activation:
         At most two positive shape parameters, each as ``(name, typical value)``.
     learns_loc, learns_scale : bool
         False holds `loc` at 0, or `scale` at 1.
+    discrete : bool
+        Whether it describes counts. It then has one wall, at -1/2, and neither `loc` nor `scale`, so that
+        ``z = log(x + 1/2)``. Its first shape is its mean.
     rarity : float
         How many nats of evidence the search asks before it prefers this family to a normal.
 
@@ -72,6 +75,7 @@ class Activation:
     shapes: tuple[tuple[str, float] | Shape, ...] = ()
     learns_loc: bool = True
     learns_scale: bool = True
+    discrete: bool = False
     rarity: float = 1.0
 
     def cdf(self, z: Array, *shapes: Values) -> Array:
@@ -106,6 +110,10 @@ class Activation:
         """Random values of z."""
         return self.ppf(rng.random(size), *shapes)
 
+    def standard_support(self, *shapes: float) -> tuple[float, float]:
+        """The range of z that holds all mass, for a family whose shapes decide where it ends."""
+        return -np.inf, np.inf
+
     def tail(self, z: Array, *shapes: Values) -> Array:
         """`cdf` where z <= 0 and `sf` elsewhere: the form in which differences keep their digits."""
         return np.where(z > 0, self.sf(z, *shapes), self.cdf(z, *shapes))
@@ -116,7 +124,7 @@ class Activation:
         def moved(index: int, step: float) -> Array:
             return self.cdf(z, *(s * np.exp(step * (i == index)) for i, s in enumerate(shapes)))
 
-        step = _DIFFERENCE_STEP
+        step = DIFFERENCE_STEP
         return [(moved(i, step) - moved(i, -step)) / (2 * step) for i in range(len(shapes))]
 
     def match(self, low: Array, middle: Array, high: Array) -> tuple[Values, ...]:
@@ -139,7 +147,7 @@ class Activation:
             return {**named, "s": scale, "scale": float(np.exp(loc))}
         return {**named, "logit_loc": loc, "logit_scale": scale}
 
-    def _invert(self, p: Array, shapes: tuple[Values, ...], upper: bool) -> Array:
+    def _invert(self, p: Array, shapes: tuple[Values, ...], upper: bool, start: Values = 0.0) -> Array:
         p, *columns = np.broadcast_arrays(p, *shapes)
         log_tail = self.logsf if upper else self.logcdf
         sign = -1 if upper else 1
@@ -151,7 +159,7 @@ class Activation:
             return sign * (value - target[rows]), np.exp(self.logpdf(z, *these) - value)
 
         far = np.full(p.size, np.inf)
-        return find_root(residual, -far, far, np.zeros(p.size), tol=1e-15).reshape(p.shape)
+        return find_root(residual, -far, far, np.full(p.size, start), tol=1e-15).reshape(p.shape)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"

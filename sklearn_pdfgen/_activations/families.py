@@ -3,18 +3,21 @@
 import numpy as np
 
 from .base import Activation, Shape
+from .counts import DISPERSION, MEAN, NegativeBinomial, Poisson
 from .elementary import Laplace, Logistic, LogLomax, Normal, SinhArcsinh, SmallestExtreme
+from .extremes import TAIL_SHAPE, GeneralisedExtreme, LogGeneralisedPareto, xi_of
 from .incomplete import LogGamma, LogitBeta, Student
-from .law import Axis
-
-LINE = Axis(walls=0)
-MIRRORED_LINE = LINE._replace(reflected=True)
-LOG_POWER = Axis(walls=1)  # A shift of log(x) scales x, and a scale of log(x) raises x to a power.
-MIRRORED_LOG_POWER = LOG_POWER._replace(reflected=True)
-LOG = Axis(walls=1, learns_scale=False)
-MIRRORED_LOG = LOG._replace(reflected=True)
-LOGIT = Axis(walls=2)
-FIXED_LOGIT = Axis(walls=2, learns_loc=False, learns_scale=False)
+from .law import (
+    COUNTS,
+    FIXED_LOGIT,
+    LINE,
+    LOG,
+    LOG_POWER,
+    LOGIT,
+    MIRRORED_LINE,
+    MIRRORED_LOG,
+    MIRRORED_LOG_POWER,
+)
 
 _GAMMA_SHAPE = Shape("a", 2.0, 1e-3, 1e12)
 
@@ -51,6 +54,22 @@ def _johnsonsb(loc: float, scale: float) -> dict[str, float]:
     return {"a": -loc / scale, "b": 1 / scale}
 
 
+def _genextreme(loc: float, scale: float, shape: float) -> dict[str, float]:
+    return {"c": -float(xi_of(shape)), "loc": loc, "scale": scale}  # scipy has the opposite sign here.
+
+
+def _genpareto(loc: float, scale: float, shape: float) -> dict[str, float]:
+    return {"c": float(xi_of(shape)), "scale": np.exp(loc)}
+
+
+def _poisson(loc: float, scale: float, mean: float) -> dict[str, float]:
+    return {"mu": mean}
+
+
+def _nbinom(loc: float, scale: float, mean: float, n: float) -> dict[str, float]:
+    return {"n": n, "p": n / (n + mean)}
+
+
 SEARCHED: tuple[Activation, ...] = (  # The families that the default search tries
     Normal("normal", LINE, rarity=0.0),
     Logistic("logistic", LINE, rarity=3.0),
@@ -74,4 +93,15 @@ SEARCHED: tuple[Activation, ...] = (  # The families that the default search tri
     SinhArcsinh("sinharcsinh", LINE, Shape("a", 1.0, 0.1, 10.0), Shape("b", 1.0, 0.2, 5.0), rarity=3.5),
 )
 
-ACTIVATIONS = {family.name: family for family in SEARCHED}
+# The search holds these already: the first as gumbel and weibull_max, the second as pareto and beta.
+_EXTREMES = (
+    GeneralisedExtreme("genextreme", LINE, TAIL_SHAPE, rarity=2.0, keywords=_genextreme),
+    LogGeneralisedPareto("genpareto", LOG, TAIL_SHAPE, rarity=1.5, keywords=_genpareto),
+)
+
+FOR_COUNTS: tuple[Activation, ...] = (
+    Poisson("poisson", COUNTS, MEAN, rarity=0.0, keywords=_poisson),
+    NegativeBinomial("nbinom", COUNTS, MEAN, DISPERSION, rarity=0.0, keywords=_nbinom),
+)
+
+ACTIVATIONS = {family.name: family for family in (*SEARCHED, *_EXTREMES, *FOR_COUNTS)}

@@ -12,6 +12,7 @@ from .elementary import Symmetric, softplus
 from .law import Law
 
 _PURE_POWER = 600.0  # Past this |z|, e^-|z| nears underflow, and a tail is its leading term.
+_TRUSTED_LEVEL = 1e-12  # Over random shapes, `betaincinv` first failed near 1e-16.
 _HUGE_SHAPE = 1e5  # Beyond it, the series behind `gammainc` is cut off before it converges.
 
 
@@ -174,7 +175,13 @@ class LogitBeta(Law):
         z = np.log(x / np.where(x < 0.99, 1 - x, special.betainccinv(b, a, p)))
         # scipy's inverse stops at the least normal float, on either side.
         low, high = (np.log(q * s) + special.betaln(a, b) for q, s in ((p, a), (1 - p, b)))
-        return np.where(low < -_PURE_POWER * a, low / a, np.where(high < -_PURE_POWER * b, -high / b, z))
+        z = np.where(low < -_PURE_POWER * a, low / a, np.where(high < -_PURE_POWER * b, -high / b, z))
+        # Long before that, it gives NaN for some shapes, and a wrong number for others.
+        doubtful = ((p < _TRUSTED_LEVEL) & (p > 0) & (low >= -_PURE_POWER * a)) | np.isnan(z)
+        if doubtful.any():
+            p, a, b = (np.broadcast_to(column, z.shape)[doubtful] for column in (p, a, b))
+            z[doubtful] = self._invert(p, (a, b), upper=False, start=np.fmax(z, low / shapes[0])[doubtful])
+        return z
 
     def isf(self, p: Array, *shapes: Values) -> Array:
         return -self.ppf(p, *shapes[::-1])

@@ -15,6 +15,17 @@ class Axis(NamedTuple):
     learns_scale: bool = True
 
 
+LINE = Axis(walls=0)
+MIRRORED_LINE = LINE._replace(reflected=True)
+LOG_POWER = Axis(walls=1)  # A shift of log(x) scales x, and a scale of log(x) raises x to a power.
+MIRRORED_LOG_POWER = LOG_POWER._replace(reflected=True)
+LOG = Axis(walls=1, learns_scale=False)
+MIRRORED_LOG = LOG._replace(reflected=True)
+LOGIT = Axis(walls=2)
+FIXED_LOGIT = Axis(walls=2, learns_loc=False, learns_scale=False)
+COUNTS = Axis(walls=1, learns_loc=False, learns_scale=False)
+
+
 class Law(Activation):
     """A standard CDF, which gives a family on each axis: the normal law on log(x) is the lognormal.
 
