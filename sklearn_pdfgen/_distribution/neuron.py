@@ -1,6 +1,6 @@
 """One neuron: an activation placed on the x axis, in the user's units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -56,6 +56,14 @@ class Neuron:
         share = (far - near) * special.expit(-np.abs(t))
         return np.where(t > 0, far - share, near + share)
 
+    def with_support(self) -> "Neuron":
+        """The same neuron, with `low` and `high` drawn in to where its shapes end it."""
+        ends = np.array(self.activation.standard_support(*self.shapes))
+        if np.isinf(ends).all():
+            return self
+        low, high = sorted(self._place(ends).tolist())
+        return replace(self, low=low, high=high)
+
     def tail(self, x: Array, upper: bool = False, log: bool = False) -> Array:
         """The mass below x, or above it; or the log of that."""
         family, (z, _) = self.activation, self._standardise(x)
@@ -103,7 +111,7 @@ class Neuron:
     def params(self) -> dict[str, float]:
         """The parameters under scipy's keywords."""
         params = self.activation.describe(self.loc, self.scale, *self.shapes)
-        if self.activation.walls == 1:
+        if self.activation.walls == 1 and not self.activation.discrete:
             params["loc"] = self.high if self.activation.reflected else self.low
         elif self.activation.walls == 2:
             params |= {"loc": self.low, "scale": self.high - self.low}

@@ -38,6 +38,8 @@ class Catalogue:
         self.law = np.sort([keys.index(key) for key in keys])
         self.sign = np.array([-1.0 if a.reflected else 1.0 for a in self.activations])
         self.walls = np.array([a.walls for a in self.activations])
+        self.discrete = np.array([a.discrete for a in self.activations])
+        self.unit = np.where(self.discrete, 1.0, spread)  # A law of counts has no scale to absorb a unit.
         count = len(self.kinds)
         self.free = np.zeros((count, SLOTS), dtype=bool)
         self.blank = np.zeros((count, WIDTH))
@@ -56,10 +58,12 @@ class Catalogue:
                     self.free[i, WALL + side] = True
                 else:
                     self.blank[i, ANCHOR + side] = wall
+        self.blank[self.discrete, SHAPE] = np.log(max(centre, spread))  # The typical mean of a law of counts
 
     def distances(self, rows: Array, x: Array, side: int) -> Array:
         """From each row's anchor on that side to each x, positive inwards."""
-        inwards = self.sign[kinds_of(rows), None] * (1 - 2 * side) / self.spread
+        kinds = kinds_of(rows)
+        inwards = self.sign[kinds, None] * (1 - 2 * side) / self.unit[kinds, None]
         return (x - rows[:, ANCHOR + side, None]) * inwards
 
     def axis(self, rows: Array, x: Array, learned: bool = True) -> Array:
@@ -111,7 +115,7 @@ class Catalogue:
         scale, *shapes = np.exp(row[SCALE : SHAPE + len(activation.shapes)]).tolist()
         if activation.walls == 0:
             loc = self.centre + sign * self.spread * row[LOC]
-            return Neuron(activation, float(loc), scale * self.spread, tuple(shapes))
+            return Neuron(activation, float(loc), scale * self.spread, tuple(shapes)).with_support()
         outwards = sign * np.array([-1.0, 1.0])
         walls = row[ANCHOR:KIND] + outwards * self.spread * np.exp(row[WALL:ANCHOR])
         # Rounding must not put a learned wall on the value that anchors it.
@@ -120,8 +124,10 @@ class Catalogue:
         loc = row[LOC]
         if activation.walls == 1:
             walls[1] = sign * np.inf
-            loc += np.log(self.spread)
-        return Neuron(activation, float(loc), scale, tuple(shapes), *sorted((walls + 0.0).tolist()))
+            loc += np.log(self.unit[int(row[KIND])])
+        return Neuron(
+            activation, float(loc), scale, tuple(shapes), *sorted((walls + 0.0).tolist())
+        ).with_support()
 
 
 def kinds_of(rows: Array) -> Array:

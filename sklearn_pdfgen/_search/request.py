@@ -78,6 +78,8 @@ def _sides(activation: Activation) -> list[bool]:
 
 def _named_kinds(activation: Activation, evidence: Evidence, covered: bool) -> list[Kind]:
     """A one-sided activation learns its origin only where rows would otherwise have no neuron."""
+    if activation.discrete:
+        return [Kind(activation, (-0.5,))]  # The lower edge of the cell of zero
     if activation.walls != 1:
         return _free_kinds(activation, evidence)
     wall, holds_all = _natural_wall(evidence, activation.reflected)
