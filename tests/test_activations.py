@@ -6,9 +6,9 @@ import mpmath as mp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import special, stats
+from scipy import optimize, special, stats
 
-from sklearn_pdfgen import Activation, Distribution
+from sklearn_pdfgen import Activation, Distribution, MixtureCDFRegressor
 from sklearn_pdfgen._activations import ACTIVATIONS, resolve
 from sklearn_pdfgen._distribution import Layer, Neuron
 
@@ -34,9 +34,20 @@ SHAPES = {
     "pareto": [(0.05,), (2.0,), (1e3,)],
     "beta": [(2.0, 3.0), (0.01, 0.01), (0.5, 40.0), (300.0, 0.05), (200.0, 500.0)],
 }
-CASES = [(name, shapes) for name in ACTIVATIONS for shapes in SHAPES.get(name, [()])]
+# Where a support ends with the shape, floats cannot resolve levels as low as LEVELS. Those families, and
+# the laws of counts, have tests of their own.
+EXTREMES = ("genextreme", "genpareto")
+COUNTS = ("poisson", "nbinom")
+CONTINUOUS = [name for name in ACTIVATIONS if name not in COUNTS]
+ENDLESS = [name for name in CONTINUOUS if name not in EXTREMES]
+XI = [-1.5, -0.3, -1e-9, 0.0, 1e-6, 0.2, 2.0]
+COUNT_SHAPES = [("poisson", (mu,)) for mu in (0.01, 3.0, 400.0, 1e7)] + [
+    ("nbinom", shapes) for shapes in ((0.1, 0.05), (4.0, 2.5), (3000.0, 0.7), (20.0, 1e4))
+]
+CASES = [(name, shapes) for name in ENDLESS for shapes in SHAPES.get(name, [()])]
 # A plateau that ends in a cliff is the hardest case for the fixed rule in `tails`.
 GRADIENT_ERRORS = {(1e-3,): 1e-4, (300.0, 0.05): 1e-3}
+ALL_CASES = CASES + COUNT_SHAPES + [(name, (np.exp(3 * xi),)) for name in EXTREMES for xi in XI]
 LEVELS = np.array([1e-200, 1e-30, 1e-8, 1e-3, 0.1, 0.4])
 
 
@@ -141,7 +152,7 @@ def test_shape_gradients_match_mpmath(name, shapes, upper):
         assert (np.abs(found - (-truth if upper else truth)) < allowed).all()
 
 
-@pytest.mark.parametrize(("name", "shapes"), CASES)
+@pytest.mark.parametrize(("name", "shapes"), ALL_CASES)
 def test_no_nan_and_no_fall_over_all_floats(name, shapes):
     family, size = ACTIVATIONS[name], np.geomspace(1e-3, 1e300, 2000)
     z = np.r_[-size[::-1], 0, size]
@@ -151,14 +162,14 @@ def test_no_nan_and_no_fall_over_all_floats(name, shapes):
     assert (family.logpdf(z, *shapes) < np.inf).all()
 
 
-@pytest.mark.parametrize(("name", "shapes"), CASES)
+@pytest.mark.parametrize(("name", "shapes"), ALL_CASES)
 def test_draws_follow_the_cdf(name, shapes):
     family = ACTIVATIONS[name]
     z = family.draw(3000, np.random.default_rng(0), *shapes)
     assert stats.kstest(z, lambda v: family.cdf(v, *shapes)).pvalue > 1e-3
 
 
-@pytest.mark.parametrize("name", ACTIVATIONS)
+@pytest.mark.parametrize("name", CONTINUOUS)
 def test_match_starts_near_the_quantiles(name):
     family = ACTIVATIONS[name]
     z = family.ppf(np.array([0.16, 0.5, 0.84]), *(shape[1] for shape in family.shapes))
@@ -166,26 +177,154 @@ def test_match_starts_near_the_quantiles(name):
     assert_allclose(family.cdf((z - loc) / scale, *shapes), [0.16, 0.5, 0.84], atol=0.04)
 
 
-@pytest.mark.parametrize("name", [name for name in ACTIVATIONS if name != "sinharcsinh"])  # Not in scipy.
+@pytest.mark.parametrize("name", [name for name in CONTINUOUS if name != "sinharcsinh"])  # Not in scipy.
 def test_params_rebuild_the_neuron_in_scipy(name):
     family = ACTIVATIONS[name]
     low = -1.0 if family.walls == 2 or (family.walls and not family.reflected) else -np.inf
     high = 4.0 if family.walls == 2 or (family.walls and family.reflected) else np.inf
     loc, scale = 0.3 * family.learns_loc, 0.7 if family.learns_scale else 1.0
-    ours = Distribution(Layer([1], [Neuron(family, loc, scale, (5.5, 2.5)[: len(family.shapes)], low, high)]))
+    neuron = Neuron(family, loc, scale, (5.5, 2.5)[: len(family.shapes)], low, high)
+    ours = Distribution(Layer([1], [neuron.with_support()]))
     params = ours.components[0].params
     if name == "gamma_max":  # scipy has the mirrored gamma only as Pearson's third type.
         a, unit = params["a"], params["scale"]
         theirs = stats.pearson3(-2 / a**0.5, params["loc"] - a * unit, a**0.5 * unit)
     else:
         theirs = getattr(stats, SCIPY_NAMES.get(name, name))(**params)
-        assert ours.support() == theirs.support()
+        assert_allclose(ours.support(), theirs.support(), rtol=1e-14)
     u = np.linspace(0.001, 0.999, 21)
     x = np.r_[theirs.ppf(u), -2, 5, np.nan]
     for method in ("pdf", "logpdf", "cdf", "logcdf", "sf", "logsf"):
         assert_allclose(getattr(ours, method)(x), getattr(theirs, method)(x), rtol=1e-9, atol=1e-14)
     assert_allclose([ours.ppf(u), ours.isf(u)], [theirs.ppf(u), theirs.isf(u)], rtol=1e-9)
     assert_allclose([ours.mean(), ours.entropy()], [theirs.mean(), theirs.entropy()], rtol=1e-7)
+
+
+@pytest.mark.parametrize("xi", XI)
+@pytest.mark.parametrize("name", EXTREMES)
+def test_extreme_value_laws_match_scipy_for_either_sign(name, xi):
+    family = ACTIVATIONS[name]
+    neuron = Neuron(
+        family, 0.3, 0.7 if family.learns_scale else 1.0, (np.exp(3 * xi),), 0.0 if family.walls else -np.inf
+    )
+    ours = Distribution(Layer([1], [neuron.with_support()]))
+    params = ours.components[0].params
+    assert params["c"] == pytest.approx(xi if name == "genpareto" else -xi, abs=1e-15)
+    theirs = getattr(stats, name)(**params)
+    u = np.array([1e-4, 0.1, 0.5, 0.9, 0.9999])
+    x = np.r_[theirs.ppf(u), -30, 50]
+    for method in ("pdf", "cdf", "logcdf", "sf"):
+        assert_allclose(getattr(ours, method)(x), getattr(theirs, method)(x), rtol=1e-8, atol=1e-14)
+    assert_allclose([ours.ppf(u), ours.isf(u)], [theirs.ppf(u), theirs.isf(u)], rtol=1e-9)
+    if xi:
+        assert_allclose(ours.support(), theirs.support(), rtol=1e-12)
+
+
+@pytest.mark.parametrize(("name", "shapes"), ALL_CASES[len(CASES) :])
+def test_gradients_of_counts_and_extremes_are_differences_of_the_cdf(name, shapes):
+    family = ACTIVATIONS[name]
+    z = family.ppf(np.array([0.01, 0.3, 0.6, 0.99]), *shapes)
+    found = family.shape_gradient(z, family.tail(z, *shapes), *shapes)
+    assert_allclose(found, Activation.shape_gradient(family, z, None, *shapes), rtol=1e-3, atol=1e-9)
+    step = 1e-7 * np.maximum(np.abs(z), 1)
+    slope = (family.cdf(z + step, *shapes) - family.cdf(z - step, *shapes)) / (2 * step)
+    assert_allclose(np.exp(family.logpdf(z, *shapes)), slope, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("name", "shapes"), COUNT_SHAPES)
+def test_laws_of_counts_equal_scipys_at_the_edges_of_cells(name, shapes):
+    ours = Distribution(Layer([1], [Neuron(ACTIVATIONS[name], 0.0, 1.0, shapes, -0.5)]))
+    theirs = getattr(stats, name)(**ours.components[0].params)
+    k = theirs.ppf([1e-5, 0.2, 0.5, 0.9, 1 - 1e-9])
+    assert_allclose(
+        [ours.cdf(k + 0.5), ours.sf(k + 0.5)], [theirs.cdf(k), theirs.sf(k)], rtol=1e-8, atol=1e-10
+    )
+    assert ours.cdf(-0.5) == 0
+
+
+def _fitted_params(x, name):
+    (component,) = MixtureCDFRegressor(name, 1).fit(x[:, None]).distribution_.components
+    return component.params
+
+
+@pytest.mark.parametrize("c", [-0.3, 0.3])
+@pytest.mark.parametrize("name", EXTREMES)
+def test_an_extreme_value_family_alone_is_the_maximum_likelihood_fit(name, c):
+    family = getattr(stats, name)
+    x = family(c, 100 * (name == "genextreme"), 30).rvs(80, random_state=0)
+    start = {"loc": 100} if name == "genextreme" else {"floc": 0}
+    expected = dict(zip(("c", "loc", "scale"), family.fit(x, c, scale=30, **start), strict=True))
+    assert _fitted_params(x, name) == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_law_of_counts_alone_is_the_maximum_likelihood_fit():
+    x = np.random.default_rng(0).negative_binomial(2, 0.3, 400)
+    mean = x.mean()
+    assert _fitted_params(x, "poisson") == pytest.approx({"mu": mean}, rel=1e-4)
+    n = optimize.minimize_scalar(
+        lambda n: -stats.nbinom.logpmf(x, n, n / (n + mean)).sum(), bounds=(0.1, 20)
+    ).x
+    assert _fitted_params(x, "nbinom") == pytest.approx({"n": n, "p": n / (n + mean)}, rel=1e-3)
+
+
+def test_beta_quantiles_hold_at_any_level_for_random_shapes():
+    family = ACTIVATIONS["beta"]
+    levels = np.geomspace(1e-300, 0.5, 60)
+    for shapes in np.exp(np.random.default_rng(0).normal(0, [[0.1], [1]] * 10, (20, 2))):
+        assert_allclose(family.logcdf(family.ppf(levels, *shapes), *shapes), np.log(levels), atol=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_flat_and_bounded_data_have_a_mean_and_finite_quantiles(seed):
+    x = np.random.default_rng(seed).beta(0.85, 1, 20_000)
+    fitted = MixtureCDFRegressor().fit(x[:, None]).distribution_
+    levels = np.geomspace(1e-300, 0.5, 60)
+    assert fitted.mean() == pytest.approx(0.85 / 1.85, abs=0.006)
+    assert np.isfinite([fitted.ppf(levels), fitted.isf(levels)]).all()
+
+
+class T(Activation):
+    name = "t2"
+    df = 2
+
+    def cdf(self, z):
+        return special.stdtr(self.df, z)
+
+    def logpdf(self, z):
+        return (
+            -(self.df + 1) / 2 * np.log1p(z * z / self.df)
+            - special.betaln(self.df / 2, 0.5)
+            - np.log(self.df) / 2
+        )
+
+
+class T50(T):
+    name = "t50"
+    df = 50
+
+
+@pytest.mark.parametrize("activations", [(T(), T50()), (T50(), T())])
+def test_activations_that_differ_by_a_class_attribute_each_train_with_their_own_cdf(activations):
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.standard_t(2, 3000), 40 + rng.standard_t(50, 3000)]
+    fitted = MixtureCDFRegressor(activations, 2).fit(x[:, None]).distribution_
+    params = {component.name: component.params for component in fitted.components}
+    assert params["t2"] == pytest.approx({"loc": 0, "scale": 1}, abs=0.07)
+    assert params["t50"] == pytest.approx({"loc": 40, "scale": 1}, abs=0.07)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "message"),
+    [
+        ({"shapes": (("a", 1.0), ("b", 1.0), ("c", 1.0))}, "Odd has 3 shapes, but .* at most 2"),
+        ({"shapes": ("a", 1.0)}, "Odd.shapes must hold pairs"),
+        ({"shapes": (("a", -1.0),)}, "Odd.shapes must hold pairs"),
+        ({"walls": 3}, "Odd.walls must be 0, 1 or 2"),
+    ],
+)
+def test_an_activation_that_no_neuron_can_hold_is_refused(attributes, message):
+    with pytest.raises(ValueError, match=message):
+        MixtureCDFRegressor(type("Odd", (T,), attributes)()).fit([[1.0], [2.0], [4.0]])
 
 
 class Secant(Activation):

@@ -54,8 +54,8 @@ class Activation:
 
     Notes
     -----
-    Methods take the standardised value ``z`` or a probability ``p``, and then one argument for each shape,
-    which broadcasts against the first. A saved model refers to the subclass by its import path.
+    Shapes may come as arrays, which broadcast against ``z`` or ``p``.
+    A saved model refers to the subclass by its import path.
 
     Examples
     --------
@@ -79,47 +79,192 @@ class Activation:
     rarity: float = 1.0
 
     def cdf(self, z: Array, *shapes: Values) -> Array:
-        """The standard CDF."""
+        """The standard CDF.
+
+        Parameters
+        ----------
+        z : ndarray
+            Standardised values.
+        *shapes : float or ndarray
+            One argument for each of `shapes`.
+
+        Returns
+        -------
+        ndarray
+            The probability at or below each z.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define cdf(z).")
 
     def logpdf(self, z: Array, *shapes: Values) -> Array:
-        """The log of the derivative of `cdf`."""
+        """The log of the derivative of `cdf`.
+
+        Parameters
+        ----------
+        z : ndarray
+            Standardised values.
+        *shapes : float or ndarray
+            One argument for each of `shapes`.
+
+        Returns
+        -------
+        ndarray
+            The log-density at each z.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define logpdf(z).")
 
     def sf(self, z: Array, *shapes: Values) -> Array:
-        """The upper tail, ``1 - cdf``."""
+        """The upper tail, ``1 - cdf``.
+
+        Parameters
+        ----------
+        z : ndarray
+            Standardised values.
+        *shapes : float or ndarray
+            One argument for each of `shapes`.
+
+        Returns
+        -------
+        ndarray
+            The probability above each z.
+        """
         return 1 - self.cdf(z, *shapes)
 
     def logcdf(self, z: Array, *shapes: Values) -> Array:
-        """The log of `cdf`."""
+        """The log of `cdf`.
+
+        Parameters
+        ----------
+        z : ndarray
+            Standardised values.
+        *shapes : float or ndarray
+            One argument for each of `shapes`.
+
+        Returns
+        -------
+        ndarray
+            The log of the probability at or below each z.
+        """
         return np.log(self.cdf(z, *shapes))
 
     def logsf(self, z: Array, *shapes: Values) -> Array:
-        """The log of `sf`."""
+        """The log of `sf`.
+
+        Parameters
+        ----------
+        z : ndarray
+            Standardised values.
+        *shapes : float or ndarray
+            One argument for each of `shapes`.
+
+        Returns
+        -------
+        ndarray
+            The log of the probability above each z.
+        """
         return np.log(self.sf(z, *shapes))
 
     def ppf(self, p: Array, *shapes: Values) -> Array:
-        """The inverse of `cdf`."""
+        """The inverse of `cdf`.
+
+        Parameters
+        ----------
+        p : ndarray
+            Probabilities strictly between 0 and 1.
+        *shapes : float or ndarray
+            One argument for each of `shapes`.
+
+        Returns
+        -------
+        ndarray
+            The z with probability p below it. The default finds it as a root.
+        """
         return self._invert(p, shapes, upper=False)
 
     def isf(self, p: Array, *shapes: Values) -> Array:
-        """The inverse of `sf`."""
+        """The inverse of `sf`.
+
+        Parameters
+        ----------
+        p : ndarray
+            Probabilities strictly between 0 and 1.
+        *shapes : float or ndarray
+            One argument for each of `shapes`.
+
+        Returns
+        -------
+        ndarray
+            The z with probability p above it. The default finds it as a root.
+        """
         return self._invert(p, shapes, upper=True)
 
     def draw(self, size: int, rng: Random, *shapes: float) -> Array:
-        """Random values of z."""
+        """Random values of z.
+
+        Parameters
+        ----------
+        size : int
+            The number of values.
+        rng : Generator or RandomState
+            The source of randomness.
+        *shapes : float
+            One argument for each of `shapes`.
+
+        Returns
+        -------
+        ndarray of shape (size,)
+            Independent values.
+        """
         return self.ppf(rng.random(size), *shapes)
 
     def standard_support(self, *shapes: float) -> tuple[float, float]:
-        """The range of z that holds all mass, for a family whose shapes decide where it ends."""
+        """The range of z that holds all mass, for a family whose shapes decide where it ends.
+
+        Parameters
+        ----------
+        *shapes : float
+            One argument for each of `shapes`.
+
+        Returns
+        -------
+        low, high : float
+            The ends, which are infinite by default.
+        """
         return -np.inf, np.inf
 
     def tail(self, z: Array, *shapes: Values) -> Array:
-        """`cdf` where z <= 0 and `sf` elsewhere: the form in which differences keep their digits."""
+        """`cdf` where z <= 0 and `sf` elsewhere: the form in which differences keep their digits.
+
+        Parameters
+        ----------
+        z : ndarray
+            Standardised values.
+        *shapes : float or ndarray
+            One argument for each of `shapes`.
+
+        Returns
+        -------
+        ndarray
+            The probability beyond each z, on the side away from zero.
+        """
         return np.where(z > 0, self.sf(z, *shapes), self.cdf(z, *shapes))
 
     def shape_gradient(self, z: Array, tail: Array, *shapes: Values) -> list[Array]:
-        """The derivatives of `cdf` by the log of each shape, given the value of `tail` at z."""
+        """The derivatives of `cdf` by the log of each shape, given the value of `tail` at z.
+
+        Parameters
+        ----------
+        z : ndarray
+            Standardised values.
+        tail : ndarray
+            The result of `tail` there.
+        *shapes : float or ndarray
+            One argument for each of `shapes`.
+
+        Returns
+        -------
+        list of ndarray
+            One array for each shape. The default takes central differences.
+        """
 
         def moved(index: int, step: float) -> Array:
             return self.cdf(z, *(s * np.exp(step * (i == index)) for i, s in enumerate(shapes)))
@@ -128,7 +273,18 @@ class Activation:
         return [(moved(i, step) - moved(i, -step)) / (2 * step) for i in range(len(shapes))]
 
     def match(self, low: Array, middle: Array, high: Array) -> tuple[Values, ...]:
-        """A start, ``(loc, scale, *shapes)``, for the given 16%, 50% and 84% points on the axis."""
+        """A start, ``(loc, scale, *shapes)``, for the given 16%, 50% and 84% points on the axis.
+
+        Parameters
+        ----------
+        low, middle, high : ndarray
+            The three points, for each of several neurons.
+
+        Returns
+        -------
+        tuple of float or ndarray
+            Parameters whose neuron has roughly those quantiles.
+        """
         shapes = [shape[1] for shape in self.shapes]
         z = self.ppf(np.array([0.16, 0.5, 0.84]), *shapes)
         scale = (high - low) / (z[2] - z[0]) if self.learns_scale else 1.0
@@ -139,6 +295,18 @@ class Activation:
         """A neuron's parameters for reading; the keys ``loc`` and ``scale`` are in the units of x.
 
         With walls, the neuron adds its own: the wall as ``loc``, and with two their distance as ``scale``.
+
+        Parameters
+        ----------
+        loc, scale : float
+            The neuron's shift and scale on its axis.
+        *shapes : float
+            One argument for each of `shapes`.
+
+        Returns
+        -------
+        dict of str to float
+            What a component shows as its ``params``.
         """
         named = {shape[0]: value for shape, value in zip(self.shapes, shapes, strict=True)}
         if self.walls == 0:

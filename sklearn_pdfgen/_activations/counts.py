@@ -69,13 +69,15 @@ class Poisson(CountLaw):
         return _GAMMA.sf(*self._as_gamma(z, *shapes))
 
     def sf(self, z: Array, *shapes: Values) -> Array:
-        return _GAMMA.cdf(*self._as_gamma(z, *shapes))
+        # Beside the wall the lower gamma function wavers in its last digits, and the upper one does not.
+        return np.where(z < -10, 1 - self.cdf(z, *shapes), _GAMMA.cdf(*self._as_gamma(z, *shapes)))
 
     def logcdf(self, z: Array, *shapes: Values) -> Array:
         return _GAMMA.logsf(*self._as_gamma(z, *shapes))
 
     def logsf(self, z: Array, *shapes: Values) -> Array:
-        return _GAMMA.logcdf(*self._as_gamma(z, *shapes))
+        beside_wall = np.log1p(-self.cdf(z, *shapes))
+        return np.where(z < -10, beside_wall, _GAMMA.logcdf(*self._as_gamma(z, *shapes)))
 
     def shape_gradient(self, z: Array, tail: Array, *shapes: Values) -> list[Array]:
         return [-np.exp(_GAMMA.logpdf(*self._as_gamma(z, *shapes)))]
