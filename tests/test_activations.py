@@ -226,7 +226,7 @@ def test_gradients_of_counts_and_extremes_are_differences_of_the_cdf(name, shape
     z = family.ppf(np.array([0.01, 0.3, 0.6, 0.99]), *shapes)
     found = family.shape_gradient(z, family.tail(z, *shapes), *shapes)
     assert_allclose(found, Activation.shape_gradient(family, z, None, *shapes), rtol=1e-3, atol=1e-9)
-    step = 1e-7 * np.maximum(np.abs(z), 1)
+    step = 1e-5 * np.minimum(np.exp(-family.logpdf(z, *shapes)), np.maximum(np.abs(z), 1))
     slope = (family.cdf(z + step, *shapes) - family.cdf(z - step, *shapes)) / (2 * step)
     assert_allclose(np.exp(family.logpdf(z, *shapes)), slope, rtol=1e-5)
 
