@@ -2,9 +2,13 @@
 
 import threading
 
+import dask.array as da
+import dask.dataframe as dd
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
+from pytest import approx
 from threadpoolctl import threadpool_limits
 
 from sklearn_pdfgen import summarize
@@ -48,3 +52,46 @@ def test_threads_obey_joblibs_nesting(count_readers):
 
     # joblib allows threads inside a worker, but no more inside those.
     assert in_a_worker(in_a_worker(with_room))() == 1
+
+
+@pytest.fixture(params=range(2))
+def frame(request):
+    """Weights that depend on the values, so that any other pairing gives another mean."""
+    r = np.random.default_rng(request.param)
+    x = r.normal(size=600)
+    return pd.DataFrame({"id": r.permutation(600), "x": x, "w": np.exp(x)})
+
+
+def mean(summary):
+    return np.average(summary.lower, weights=summary.counts)
+
+
+def test_dask_weights_stay_with_their_rows_after_a_merge(frame):
+    left, right = (dd.from_pandas(frame[["id", name]], npartitions=5) for name in ("x", "w"))
+    merged = left.merge(right, on="id")
+    assert mean(summarize(merged.x, merged.w)) == approx(np.average(frame.x, weights=frame.w))
+    with pytest.raises(ValueError, match="shuffled apart"):
+        summarize(merged.x.to_dask_array(), merged.w.to_dask_array())
+
+
+def test_dask_collections_of_unknown_length(frame):
+    lazy = dd.from_pandas(frame, npartitions=3)
+    lazy, frame = lazy[lazy.x > -1], frame[frame.x > -1]
+    column = lazy[["x"]].to_dask_array()
+    assert mean(summarize(column)) == approx(frame.x.mean())
+    for x, weights in (
+        (column, lazy.w.to_dask_array()),
+        (column, lazy.w),
+        (lazy[["x"]], lazy[["w"]]),
+        (lazy.x, list(frame.w)),
+        (da.from_array(frame.x.to_numpy(), chunks=200), lazy.w),
+    ):
+        assert mean(summarize(x, weights)) == approx(np.average(frame.x, weights=frame.w))
+
+
+def test_bad_dask_collections(frame):
+    lazy = dd.from_pandas(frame, npartitions=3)
+    with pytest.raises(ValueError, match="single column"):
+        summarize(lazy[["x", "w"]])
+    with pytest.raises(ValueError, match="Give one per row"):
+        summarize(lazy.x.to_dask_array(), lazy.w[lazy.x > 0].to_dask_array())

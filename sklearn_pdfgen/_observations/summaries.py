@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any, cast
+from typing import cast
 
 import joblib
 import numpy as np
@@ -13,6 +13,7 @@ from .._typing import Array
 from .._validation.arrays import as_vector, censored_ends, read_vector, read_weights, refuse_non_numbers
 from .compression import compress, compress_values
 from .intervals import Intervals, _weighted, combine
+from .partitions import check_lengths, is_dask, partitions
 from .rows import Rows
 
 BLOCK = 2**20  # Rows read at a time. Up to here, the result does not depend on their order at all.
@@ -46,6 +47,8 @@ def _summarize_block(x: Array, weights: Array | None = None, censored: Array | N
 
 def _summarize_blocks(x: Array, weights: Array | None = None, censored: Array | None = None) -> Intervals:
     """Read a few blocks at a time, so that extra memory does not grow with the rows."""
+
+    check_lengths(x, weights)
 
     def block(start: int) -> Intervals:
         rows = slice(start, start + BLOCK)
@@ -89,7 +92,7 @@ def summarize(x: ArrayLike, sample_weight: ArrayLike | None = None) -> Intervals
     <Intervals: 3 rows, total count 5>
     """
     refuse_non_numbers(x, "x")
-    if hasattr(x, "__dask_graph__"):
+    if is_dask(x):
         return _refuse_empty(_summarize_dask(x, sample_weight))
     if np.ndim(x) == 0:
         raise ValueError(f"x must be an array of values; got {x!r}.")
@@ -100,8 +103,6 @@ def summarize_columns(x: Array, weights: ArrayLike | None, censored: Array | Non
     """`summarize` for columns that are in memory or mapped."""
     if weights is not None and not isinstance(weights, np.memmap):
         weights = read_weights(weights, len(x))
-    if weights is not None and len(weights) != len(x):
-        raise ValueError(f"sample_weight has {len(weights)} values for {len(x)} rows. Give one per row.")
     return _refuse_empty(_summarize_blocks(x, weights, censored))
 
 
@@ -111,27 +112,11 @@ def _refuse_empty(summary: Intervals) -> Intervals:
     return summary
 
 
-def _summarize_dask(x: Any, weights: Any) -> Intervals:
+def _summarize_dask(x: ArrayLike, weights: ArrayLike | None) -> Intervals:
     import dask
-    import dask.array as da
 
-    if hasattr(x, "chunks"):
-        if x.ndim > 1 and x.shape[1:] != (1,):
-            raise ValueError(f"x must be 1-D or a single column; got shape {x.shape}.")
-        x = x.reshape(-1) if x.ndim > 1 else x
-    if weights is not None and (hasattr(x, "chunks") or not hasattr(weights, "partitions")):
-        x = x if hasattr(x, "chunks") else x.to_dask_array(lengths=True).reshape(-1)
-        weights = da.asarray(weights)
-        if weights.shape != x.shape and not np.isnan(x.shape[0]):
-            raise ValueError(f"sample_weight has shape {weights.shape} for {x.shape[0]} rows.")
-        weights = weights.rechunk(x.chunks)
-    columns = [column.to_delayed() for column in (x, weights) if column is not None]
-    if len(columns[0]) != len(columns[-1]):
-        raise ValueError("x and sample_weight have different partitions. Take both from one collection.")
-    parts = [dask.delayed(_summarize_blocks)(*block) for block in zip(*columns, strict=True)]
+    parts = [dask.delayed(_summarize_blocks)(*columns) for columns in partitions(x, weights)]
     while len(parts) > 1:
-        parts = [
-            dask.delayed(combine)(parts[i : i + _MERGED_AT_ONCE])
-            for i in range(0, len(parts), _MERGED_AT_ONCE)
-        ]
+        starts = range(0, len(parts), _MERGED_AT_ONCE)
+        parts = [dask.delayed(combine)(parts[start : start + _MERGED_AT_ONCE]) for start in starts]
     return parts[0].compute()
