@@ -1,6 +1,7 @@
 """What `y` means."""
 
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,8 +14,12 @@ from .._validation.arrays import read_vector
 from .._warnings import IgnoredTargetWarning
 
 _NOISE = 0.1  # How far outside [0, 1] a noisy table may stray.
+# The noise that "auto" accepts, over y's deviation. In a table, noise of 0.02 comes to 0.05 to 0.12, while
+# a regression with an R^2 of 0.97 still leaves 0.17.
+_CLOSE = 0.15
 _COMPARED_ROWS = 300
 _LARGEST_LABEL = 50  # Whole numbers beyond this may be percent or counts.
+_REGRESSION = "To predict y from X, with its whole distribution, use ConditionalCDFRegressor."
 
 
 def read_target(target: str, X: Array, y: ArrayLike | None) -> tuple[str, Array | None]:
@@ -27,19 +32,44 @@ def read_target(target: str, X: Array, y: ArrayLike | None) -> tuple[str, Array 
     if target == "samples":
         return "samples", None
     if target == "auto" and X.shape[1] > 1 and (values is None or _not_cumulative(values)):
-        message = "y cannot be cumulative probabilities, so it is ignored. target='samples' says so quietly."
+        message = (
+            "y cannot be cumulative probabilities, so it is ignored, and X is fitted as samples. "
+            f"target='samples' says so quietly. {_REGRESSION}"
+        )
         warnings.warn(message, IgnoredTargetWarning, stacklevel=4)
         return "samples", None
     if target == "pdf":
         return "pdf", _read_densities(X, read_vector(y, "y"))
     cause = "it holds labels" if values is None else _why_not_a_cdf(X, values)
-    if cause:
-        raise ValueError(
-            f"y should be cumulative probabilities that rise with X from 0 to 1, but {cause} "
-            f"(n_samples={len(X)}, n_features={X.shape[1]}). To fit the rows of X as samples, leave y out "
-            "or set target='samples'."
-        )
+    if values is None or cause:
+        raise _no_cdf(X, cause)
+    if target == "auto" and X.shape[1] == 1:
+        ordered = values[np.lexsort((values, X[:, 0]))]
+        _require_small_misses(X, ordered, ordered - isotonic_regression(ordered).x)
     return "cdf", values
+
+
+def require_close_fit(X: Array, y: Array, weights: Array, cdf: Callable[[Array], Array]) -> None:
+    """Raise unless the fitted CDF of several features is close to y. Rising in each feature is not enough."""
+    rows = np.lexsort((y, *X.T))
+    rows = rows[weights[rows] > 0]
+    rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _COMPARED_ROWS)).astype(int)]
+    _require_small_misses(X, y[rows], y[rows] - cdf(X[rows]))
+
+
+def _require_small_misses(X: Array, y: Array, misses: Array) -> None:
+    # From the mean absolute miss, since one misprint should not condemn a table.
+    noise = np.sqrt(np.pi / 2) * np.abs(misses).mean()
+    if noise > _CLOSE * y.std():
+        raise _no_cdf(X, f"the nearest CDF misses it by {noise:.2g}: set target='cdf' if that is only noise")
+
+
+def _no_cdf(X: Array, cause: str) -> ValueError:
+    return ValueError(
+        f"y should be cumulative probabilities that rise with X from 0 to 1, but {cause} "
+        f"(n_samples={len(X)}, n_features={X.shape[1]}). To fit the rows of X as samples, leave y out "
+        f"or set target='samples'. {_REGRESSION}"
+    )
 
 
 def read_labels(y: ArrayLike, length: int) -> Array | None:
