@@ -11,8 +11,8 @@ from .._observations.evidence import Bounds
 from .._observations.tables import Table, cdf_targets, pdf_targets
 from .._typing import Array
 from .export import export
-from .fits import Fit, Settings, report, squared
-from .training import Trained, train
+from .fits import Fit, Settings, report
+from .training import Trained, squared, train
 
 _TABLE_BREADTH = 3  # Tables have narrow optima, and few rows to pay for.
 _TABLE_SIZE = 1e5  # The sample that a table stands for, where its increments are fitted by likelihood.
@@ -35,7 +35,7 @@ def fit_cdf_table(x: Array, y: Array, weights: Array, settings: Settings) -> Fit
     def within(bounds: Bounds) -> tuple[Trained, Network]:
         if settings.loss == "likelihood" or (automatic and empirical):
             counts = table.as_counts(len(table.x) if empirical else _TABLE_SIZE)
-            evidence = count_cells(counts, bounds, textbook=False)
+            evidence = count_cells(counts, bounds, False)
             trained = train(evidence, Likelihood(evidence.values, evidence.tiled), request)
         else:
             increments = automatic and free and table.exact and not table.slack
