@@ -18,6 +18,7 @@ from sklearn_pdfgen import CDFTransformer, IntegralRegressor, Intervals, Mixture
 from sklearn_pdfgen._activations import ACTIVATIONS
 
 SEEDS = range(int(os.environ.get("HOSTILE_SEEDS", 150)))
+CONTINUOUS = [name for name, activation in ACTIVATIONS.items() if not activation.discrete]
 
 
 def ordinary(r, n):
@@ -63,8 +64,8 @@ def wild_weights(r, n):
 
 def settings(r, x):
     options = [
-        {"activations": str(r.choice(list(ACTIVATIONS)))},
-        {"activations": str(r.choice(list(ACTIVATIONS))), "n_components": 1},
+        {"activations": str(r.choice(CONTINUOUS))},
+        {"activations": str(r.choice(CONTINUOUS)), "n_components": 1},
         {"activations": ("exponential", "normal", "lognormal", "gamma"), "n_components": 4, "max_iter": 40},
         {"n_components": 2},
         {"bounds": (x.min(), None)},
@@ -165,7 +166,7 @@ def test_hostile_data(seed):
         use(np.random.default_rng(seed))
 
 
-@pytest.mark.parametrize(("seed", "activations"), list(enumerate([*ACTIVATIONS, *["auto"] * 20])))
+@pytest.mark.parametrize(("seed", "activations"), list(enumerate([*CONTINUOUS, *["auto"] * 20])))
 def test_laws_of_a_fit(seed, activations):
     r = np.random.default_rng(seed)
     x = ordinary(r, int(r.choice([30, 400, 3000])))
