@@ -8,6 +8,7 @@ from scipy import optimize, stats
 from sklearn_pdfgen import summarize
 from sklearn_pdfgen._activations import ACTIVATIONS
 from sklearn_pdfgen._losses import Likelihood, Objective, ShapeError, SquaredError, Task
+from sklearn_pdfgen._observations.column import Hints
 from sklearn_pdfgen._observations.samples import read_sample
 from sklearn_pdfgen._search.candidates import Candidate
 from sklearn_pdfgen._search.depth import _new_layer
@@ -25,7 +26,7 @@ def _as_the_search_calls_them():
 
 def build(name, bounds, depth, loss):
     x = stats.beta(2, 3).rvs(200, random_state=0)
-    evidence = read_sample(summarize(x), bounds, 0, False, False).evidence
+    evidence = read_sample(summarize(x), Hints(bounds, 0, False, False)).evidence
     counts, flat = evidence.values, np.full(len(evidence.values), 1 / len(evidence.values))
     losses = {"likelihood": Likelihood(counts, True), "squared": SquaredError(counts / 200, flat, 0, 40)}
     losses["shape"] = ShapeError(counts, flat, 0, 40)

@@ -91,7 +91,7 @@ def test_a_point_mass_is_no_anomaly_in_any_units(r):
 
 @pytest.mark.parametrize("strays", [0, 30])
 def test_rounded(r, strays):
-    m = model(np.r_[np.round(r.normal(20, 2, 20000)), r.normal(20, 2, strays)])
+    m = model(np.r_[np.round(r.normal(20, 2, 20000)), r.normal(20, 2, strays)], discrete=False)
     assert m.resolution_ == 1
     assert not m.distribution_.point_masses
     assert_allclose(m.distribution_.pdf([20, 20.5]), [0.1995, 0.1933], rtol=0.02)
@@ -159,7 +159,7 @@ def test_two_rows():
     assert 0.5 < d.ppf(0.84) - d.ppf(0.16) < 6
 
 
-@pytest.mark.parametrize("name", ACTIVATIONS)
+@pytest.mark.parametrize("name", [name for name, family in ACTIVATIONS.items() if not family.discrete])
 def test_a_stray_row_spoils_no_score(name):
     X = np.r_[np.random.default_rng(0).normal(0, 1, 300), 40][:, None]
     assert np.isfinite(cross_val_score(MixtureCDFRegressor(name), X, cv=3, error_score="raise")).all()
@@ -295,13 +295,13 @@ def test_the_error_keeps_falling(truth):
 
 @pytest.mark.parametrize("sd", [0.4, 0.5])
 def test_a_narrow_rounded_peak_is_no_point_mass(r, sd):
-    d = fit(np.round(r.normal(20, sd, 2000)))
+    d = fit(np.round(r.normal(20, sd, 2000)), discrete=False)
     assert not d.point_masses
     assert d.std() == approx(sd, rel=0.12)
 
 
 def test_rounding_keeps_a_wall_at_zero(r):
-    d = fit(np.round(r.exponential(1, 2000)))
+    d = fit(np.round(r.exponential(1, 2000)), discrete=False)
     assert (d.cdf(0), d.pdf(0.1)) == approx((0, 0.905), abs=0.06)
 
 

@@ -1,7 +1,9 @@
 """Fitted networks, and the distributions that users hold."""
 
 from .calibrated import Calibrated
+from .discrete import Discrete
 from .distribution import Distribution
+from .grid import Grid
 from .guard import Guard, guarded_logpdf
 from .layer import Layer
 from .masses import WithMasses
@@ -15,7 +17,9 @@ __all__ = [
     "FORMAT_VERSION",
     "Calibrated",
     "Component",
+    "Discrete",
     "Distribution",
+    "Grid",
     "Guard",
     "Immutable",
     "Layer",

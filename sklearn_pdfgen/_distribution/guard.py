@@ -1,12 +1,15 @@
 """Log-densities for scoring, where one infinite row would spoil a whole grid search."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from .._numerics.blocks import blocks
 from .._typing import Array
+from .discrete import Discrete
 from .distribution import Distribution
+from .grid import Grid
 from .network import Network
 
 
@@ -62,12 +65,16 @@ def guarded_logpdf(
     spread: float,
     bounds: tuple[float, float],
     width: float,
+    grid: Sequence[float] = (),
 ) -> Array:
     """`logpdf` of a 1-D array under the `Guard`.
 
     On a wall or a pole it is the log of the mean density over the `width` beside it, on the heavier side.
+    Rows that were rounded are scored by their cells; `grid` then has the fields of their `Grid`.
     """
     guard = Guard.of_one(centre, spread, bounds)
+    if len(grid):
+        distribution = Distribution(Discrete(distribution.network, Grid(*grid)))
     result = distribution.logpdf(x)
     for rows in blocks(len(x), 4):
         logpdf = result[rows]
@@ -78,7 +85,9 @@ def guarded_logpdf(
             doubtful |= guard.excludes(at[:, None])
         if doubtful.any():
             at = at[doubtful].astype(float)
-            found = _mend_walls(distribution.network, at, logpdf[doubtful], width)
+            found = logpdf[doubtful]
+            if not distribution.network.discrete:
+                found = _mend_walls(distribution.network, at, found, width)
             logpdf[doubtful] = guard.protect(found, at[:, None])
     return result
 

@@ -14,8 +14,8 @@ from .rows import Rows, cut, levels, merge, narrow, running, snap
 
 STRAY_GAP = 30  # In spreads of the bulk; a value with so much room around it stands alone.
 
-_TEXTBOOK_KNOTS = 1000  # One neuron is solved once, so it can afford many.
-_TEXTBOOK_TAIL = 256
+_FINE_KNOTS = 1000  # One neuron is solved once, so it can afford many.
+_FINE_TAIL = 256
 _MOST_STRAYS = 4
 _REFINEMENTS = 3  # Rounds, each of which adds an eighth of the knots.
 
@@ -25,11 +25,11 @@ def knot_budget(size: float) -> int:
     return int(np.clip(15.3 * size**0.2, 32, 128))
 
 
-def count_cells(rows: Rows, bounds: Bounds, textbook: bool) -> Evidence:
+def count_cells(rows: Rows, bounds: Bounds, fine: bool) -> Evidence:
     """The evidence in merged rows, whose counts are in independent observations."""
     size = float(rows.counts.sum())
     rows = rows._replace(lower=rows.lower.clip(*bounds), upper=rows.upper.clip(*bounds))
-    budget = _TEXTBOOK_KNOTS if textbook else knot_budget(size)
+    budget = _FINE_KNOTS if fine else knot_budget(size)
     thin = narrow(rows)
     wide, rows = snap(rows.take(~thin), budget // 2), rows.take(thin)
     rows, forced = _fence_in_strays(rows, bounds)
@@ -42,9 +42,9 @@ def count_cells(rows: Rows, bounds: Bounds, textbook: bool) -> Evidence:
         if rows.exact[-1] and (edges[-1] == bounds[1] or np.isinf(wide.upper).any()):
             below[-1] = rows.counts.sum()
     chosen = np.union1d(_choose_knots(edges, below, budget), np.searchsorted(edges, forced))
-    if textbook:  # A thin-tailed family hangs on exactly where the outermost values are.
+    if fine:  # A thin-tailed family hangs on exactly where the outermost values are.
         places = np.arange(len(edges))
-        chosen = np.union1d(chosen, np.append(places[:_TEXTBOOK_TAIL], places[-_TEXTBOOK_TAIL:]))
+        chosen = np.union1d(chosen, np.append(places[:_FINE_TAIL], places[-_FINE_TAIL:]))
     walls = np.concatenate([[-np.inf], edges[chosen], [np.inf]])
     counts = np.diff(below[chosen], prepend=0.0, append=rows.counts.sum())
     counts[counts < 1e-12 * size] = 0

@@ -2,34 +2,22 @@
 
 import numpy as np
 
+from .._distribution import Grid
 from .._numerics.merging import run_starts
 from .._typing import Array
-from . import rounding, ties
+from . import rounding
+from .heaps import Tally
 from .rows import Rows, balanced_knots, cut, levels, merge, narrow, snap
+from .ties import LEAST_HEAP
 
 MAX_ROWS = 8192  # Up to this many distinct rows, nothing is lost.
 
 _LEVELS = levels(1536)
-_TAIL_ROWS = 128  # Kept as they are at each end: they place the walls, and show how rows were copied.
+TAIL_ROWS = 128  # Kept as they are at each end: they place the walls, and show how rows were copied.
 _WIDE_ENDS = 96  # Wide rows are then fewer than 96^2 / 2.
 _SPARSER = 2.0  # A cell so much emptier than a neighbour is split, so that no count is spread over a gap.
 _MAX_GAPS = 256
 _RUN = 6
-
-
-def tie_counts(rows: Rows, whole: bool) -> Array:
-    """How many rows share each value: the counts, or for relative weights Kish's number."""
-    return rows.counts if whole else rows.counts**2 / rows.squares
-
-
-def find_point_masses(rows: Rows, whole: bool, step: float) -> tuple[Array, Array]:
-    """`ties.find_excess` for rows among which there may be cells; those stand in as ordinary values."""
-    counts, exact = tie_counts(rows, whole), rows.exact
-    if not exact.any():
-        return np.empty(0, dtype=int), np.empty(0)
-    if not exact.all():
-        counts = np.where(exact, counts, np.median(counts[exact]) if exact.sum() > 8 else 1.0)
-    return ties.find_excess(rows.lower, counts, step)
 
 
 def compress(rows: Rows, whole: bool) -> Rows:
@@ -41,13 +29,8 @@ def compress(rows: Rows, whole: bool) -> Rows:
     if len(rows.counts) <= MAX_ROWS // 4:
         return merge(wide, rows)
     kept = np.zeros(len(rows.counts), dtype=bool)
-    kept[:_TAIL_ROWS] = kept[-_TAIL_ROWS:] = True
-    step = (
-        rounding.find_step(rows.lower, tie_counts(rows, whole))
-        if len(kept) < 1e5 and rows.exact.all()
-        else 0.0
-    )
-    kept[find_point_masses(rows, whole, step)[0]] = True
+    kept[:TAIL_ROWS] = kept[-TAIL_ROWS:] = True
+    kept[_find_point_masses(rows, whole)] = True
     bulk = rows.take(~kept)
     knots = balanced_knots(bulk, len(_LEVELS))[:-1]
     pieces = cut(bulk, knots)
@@ -60,6 +43,15 @@ def compress(rows: Rows, whole: bool) -> Rows:
         lower, upper, *(np.add.reduceat(column, starts) for column in (pieces.counts, pieces.squares))
     )
     return merge(wide, rows.take(kept), cells)
+
+
+def _find_point_masses(rows: Rows, whole: bool) -> Array:
+    tied = rows.counts if whole else rows.counts**2 / rows.squares
+    if not (tied[rows.exact] >= LEAST_HEAP).any():
+        return np.empty(0, int)
+    # Among more values than this, a grid is too fine to explain a heap, and slow to find.
+    step = rounding.find_step(rows.lower[rows.exact], tied[rows.exact]) if len(tied) < 1e5 else 0.0
+    return Tally.of(rows, whole, Grid(step) if step else None).explain().places
 
 
 def _cells(lower: Array, reach: Array, starts: Array) -> tuple[Array, Array, Array]:
@@ -94,8 +86,8 @@ def compress_values(values: Array) -> Rows:
         starts = run_starts(values)
         distinct, counts = values[starts] + 0.0, np.diff(starts, append=float(size))
         return compress(Rows(distinct, distinct, counts, counts), True)
-    bulk = values[_TAIL_ROWS:-_TAIL_ROWS]
+    bulk = values[TAIL_ROWS:-TAIL_ROWS]
     starts, lower, upper = _cells(bulk, bulk, np.unique((_LEVELS[:-1] * len(bulk)).astype(int)))
     counts = np.diff(starts, append=float(len(bulk)))
-    tails, ones = np.append(values[:_TAIL_ROWS], values[-_TAIL_ROWS:]), np.ones(2 * _TAIL_ROWS)
+    tails, ones = np.append(values[:TAIL_ROWS], values[-TAIL_ROWS:]), np.ones(2 * TAIL_ROWS)
     return merge(Rows(tails, tails, ones, ones), Rows(lower, upper, counts, counts))

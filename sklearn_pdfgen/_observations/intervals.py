@@ -1,18 +1,19 @@
 """`Intervals`: the form that all one-feature data takes."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._distribution import Saved, State
 from .._typing import Array
 from .._validation.arrays import read_vector, read_weights
 from .compression import compress
+from .histograms import Choice, read_histogram
 from .rows import Rows, merge
 
 MAX_MAGNITUDE = 1e290  # Leaves room for differences and for the tails of a fit.
 
-_NOMINAL_SIZE = 1e4  # The sample size of a histogram that gives shares, not counts.
 _WEIGHT_RANGE = (1e-150, 1e150)  # Squares of weights have to be floats too.
 
 
@@ -34,7 +35,7 @@ class Intervals(Saved):
     _rows: Rows
     _whole: bool
 
-    def __init__(self, lower: Any, upper: Any, counts: Any = None) -> None:
+    def __init__(self, lower: ArrayLike, upper: ArrayLike, counts: ArrayLike | None = None) -> None:
         lower = read_vector(lower, "lower", finite=False)
         upper = read_vector(upper, "upper", len(lower), finite=False)
         if not len(lower):
@@ -62,45 +63,54 @@ class Intervals(Saved):
 
     @classmethod
     def from_histogram(
-        cls, counts: Any, edges: Any, *, cumulative: bool = False, closed: Literal["left", "right"] = "left"
+        cls,
+        counts: ArrayLike,
+        edges: ArrayLike,
+        *,
+        cumulative: Choice = "auto",
+        density: Choice = "auto",
+        size: float | None = None,
+        closed: Literal["left", "right"] = "left",
     ) -> "Intervals":
         """The intervals of a histogram, in the order that `numpy.histogram` returns its results.
+
+        Where "auto" cannot tell what the numbers are, the error names the argument that settles it.
 
         Parameters
         ----------
         counts : array-like of shape (n,)
-            The count in each bin. Shares, not whole numbers, are taken to come from 10,000 values.
-            Heights whose area is one, as from ``density=True``, are turned into shares.
+            For each bin a count, a weighted count, a share, a rate or a height.
         edges : array-like of shape (n + 1,)
-            Increasing. The outer ones may be infinite.
-        cumulative : bool
-            Whether each count includes all bins before it.
-        closed : {"left", "right"}
+            Increasing. The outer ones may be infinite. Between equal edges, a bin holds that one value.
+        cumulative : "auto" or bool, default="auto"
+            Whether each count includes all bins before it. "auto" takes counts that fall anywhere as plain,
+            and those that end at 1, or level off in an open last bin, as cumulative.
+        density : "auto" or bool, default="auto"
+            Whether the counts are heights, to be multiplied by the widths. An open bin gets what they leave
+            of an area of one. "auto" takes them as heights if their area, and not their sum, is one.
+        size : float, optional
+            The number of values behind the histogram. By default it is the sum of whole counts, and is
+            otherwise judged from a unit that all counts share, or from how rough they are.
+        closed : {"left", "right"}, default="left"
             The edge that belongs to a bin. As in NumPy, the outermost bin has both of its edges.
+
+        Returns
+        -------
+        Intervals
+
+        See Also
+        --------
+        summarize : Reduce the values themselves.
+
+        Examples
+        --------
+        >>> from sklearn_pdfgen import Intervals
+        >>> Intervals.from_histogram([0.2, 0.5, 0.3], [0, 1, 2, 4], size=40)
+        <Intervals: 3 rows, total count 40>
         """
-        edges = read_vector(edges, "edges", finite=False)
-        counts = read_weights(counts, np.size(counts), "counts")
-        if len(edges) != len(counts) + 1:
-            raise ValueError(f"{len(counts)} counts need {len(counts) + 1} edges; got {len(edges)}.")
-        if not (edges[1:] > edges[:-1]).all():
-            raise ValueError("edges must be strictly increasing.")
-        if closed not in ("left", "right"):
-            raise ValueError(f"closed must be 'left' or 'right'; got {closed!r}.")
-        if cumulative:
-            counts = np.diff(counts, prepend=0.0)
-            if (counts < 0).any():
-                raise ValueError("Cumulative counts must never fall. For plain counts, drop cumulative=True.")
-        elif (counts != np.rint(counts)).any() and np.isfinite(edges).all():
-            areas = counts * np.diff(edges)
-            counts = areas if abs(areas.sum() - 1) < 1e-6 < abs(counts.sum() - 1) else counts
-        if closed == "left":
-            # The float just below an edge; not at zero, which stays a possible wall.
-            inner = edges[1:-1]
-            edges = np.r_[edges[0], np.where(inner == 0, 0.0, np.nextafter(inner, -np.inf)), edges[-1]]
-        rows, whole = _weighted(edges[:-1], edges[1:], counts)
-        return cls._of(
-            rows._replace(squares=rows.counts * (1 if whole else counts.sum() / _NOMINAL_SIZE)), whole
-        )
+        rows = read_histogram(counts, edges, cumulative, density, size, closed)
+        whole = (rows.counts == np.rint(rows.counts)).all() and (rows.squares == rows.counts).all()
+        return cls._of(rows, bool(whole))
 
     @property
     def lower(self) -> Array:
@@ -120,7 +130,7 @@ class Intervals(Saved):
     def __len__(self) -> int:
         return len(self.counts)
 
-    def __add__(self, other: Any) -> "Intervals":
+    def __add__(self, other: object) -> "Intervals":
         if isinstance(other, int) and other == 0:  # Where `sum` starts.
             return self
         return combine([self, other]) if isinstance(other, Intervals) else NotImplemented
@@ -143,8 +153,7 @@ def _weighted(lower: Array, upper: Array, weights: Array) -> tuple[Rows, bool]:
         raise ValueError(f"The largest weight is {heaviest:g}, outside 1e-100 to 1e150. Rescale the weights.")
     weights = np.where(weights < _WEIGHT_RANGE[0], 0.0, weights)
     whole = bool((weights == np.rint(weights)).all())
-    # A whole count stands for that many rows of weight one.
-    return merge(Rows(lower, upper, weights, weights if whole else weights**2)), whole
+    return merge(Rows(lower, upper, weights, weights**2)), whole
 
 
 def combine(parts: list[Intervals]) -> Intervals:

@@ -1,102 +1,156 @@
-"""Ties that rounding does not explain: point masses, and rows that were copied or weighted.
+"""One model of tied values: chance, copies and heaps.
 
-Each function takes distinct values in order, with how many rows hold each.
+A distinct value is either ordinary or a heap. Ordinary rows come in copies, g at a time on average, as from
+survey weights, a bootstrap or a join. On a grid they also meet by chance, at the rate m that the cells
+around them show. So the count c of an ordinary value, which is at least one, has the mean
+
+    E[c] = m / (1 - exp(-m / g)),
+
+and c - 1 is negative binomial, the law of one cell of a Dirichlet-multinomial. It is Poisson for g = 1,
+and geometric for m = 0. The count of a heap follows Zipf's law, u / (c (c - 1)) above u = 1 + 2 m, as the
+counts of a Pitman-Yor process do. g and the share of heaps are those of highest likelihood.
+
+New rows will share a heap, so it becomes a point mass. They will not share copies, which add no evidence.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from .._typing import Array
 
-MAX_POINT_MASSES = 100
+MAX_POINT_MASSES = 512  # They take 8 kB of a saved model.
+LEAST_HEAP = 5  # Rows. A lighter point mass would be little more than a training row.
 
-_FAR_ABOVE = 3.0  # A point mass has at least this many times the count that its neighbours suggest.
-_CROWDED = 3.5  # Steps between neighbouring values, below which chance ties are common.
-_FALSE_ALARMS = 0.01  # The chance of a false point mass in a data set.
-_STRATUM = 8  # So many values with the very same count share a weight.
-_LEAST_MULTIPLICITY = 1.5  # Below this an estimate is mostly noise; a bootstrap resample has 2.
-_NEIGHBOURS = np.delete(np.arange(-8, 9), 8)
-_NEXT, _SECOND = [7, 8], [6, 9]  # Places in `_NEIGHBOURS`
+_NEIGHBOURS = 4  # Values on each side that show the rate m.
+_ROUGHNESS = 0.25  # How far a density may be from what its neighbours suggest, as a share of it.
+_RELIABLE = 10.0  # A cell with this count says as much about the next one as a window of cells does.
+_STEEPEST = 4.0  # The most by which counts are taken to keep rising from one cell to the next.
+_FALSE_ALARMS = 0.01  # The heaps expected in a column that has shown no other.
+_EVIDENCE_OF_COPIES = 3.0  # Nats.
+_JUDGED = 400  # Values from which g and the share of heaps are learned.
+_ROUNDS = 3  # Of taking the heaps out of their neighbours' rates.
 
 
-def find_excess(values: Array, counts: Array, step: float) -> tuple[Array, Array]:
-    """The places of the point masses, and the share of each count that its neighbours do not explain."""
-    size = len(values)
-    if size == 1:
-        return np.zeros(1, dtype=int), np.ones(1)
-    if counts.max() < _FAR_ABOVE:
-        return np.empty(0, dtype=int), np.empty(0)
-    sparse = counts[:: size // 4096 + 1]
-    unit = _unit(sparse)
-    places = np.flatnonzero(counts >= _FAR_ABOVE * unit)
-    places = places[np.argsort(-counts[places], kind="stable")[: 2 * MAX_POINT_MASSES]]
-    own, around = counts[places], _around(counts, places)
-    level = np.sort(around)[np.arange(len(places)), (np.isfinite(around).sum(axis=1) - 1) // 2]
+class Ties(NamedTuple):
+    places: Array  # Of the point masses, in order
+    shares: Array  # The part of each one's count that chance does not explain
+    copies: float  # How many of the other rows make one independent observation
 
-    # Chance ties and copies give counts with at most a geometric tail; wild weights, a lognormal one.
-    usual = np.minimum(around, 2 * level[:, None] + unit).clip(unit)
-    repeat = (np.nansum(usual - unit, axis=1) + unit / 2) / (np.nansum(usual, axis=1) + unit)
-    chance = _FALSE_ALARMS / size
-    surprising = (own / unit - 1) * np.log(repeat) < np.log(chance)
-    if step and np.median(np.diff(values)) < _CROWDED * step:
-        # Ties on a crowded grid are Poisson counts, whose roots have a standard deviation of a half.
-        surprising |= np.sqrt(own) - np.sqrt(level) > 2 * np.sqrt(2 * unit - 1)
-    elif size > 12:
-        scatter = 1.2 * np.quantile(np.abs(np.diff(np.log(sparse))), 0.5, method="lower")
-        surprising &= np.log(own / level) > -special.ndtri(chance) * scatter
-    if unit > _LEAST_MULTIPLICITY and size > 4 * _STRATUM:
-        # No row stands alone, so all are weighted: a point mass has to stand out from the heavy ones too.
-        level = np.maximum(level, np.sort(sparse)[-max(_STRATUM, len(sparse) // 30)] / 2)
-    same, near = ((np.abs(own[:, None] - own) <= share * own).sum(axis=0) for share in (0, 0.25))
-    surprising &= (same < _STRATUM) | (same < 0.7 * near)
 
-    beside, peak = _on_grid(np.abs(_around(values, places) - values[places, None]), around, step)
-    found = np.flatnonzero(surprising & (own >= _FAR_ABOVE * np.maximum(peak, level)))[:MAX_POINT_MASSES]
+class _Rates(NamedTuple):
+    """What the neighbours of some values say of the count in their cells."""
+
+    mean: Array
+    support: Array  # The number of rows behind that
+    isolated: Array  # Whether both adjacent cells are empty
+
+
+def explain_ties(cells: Array | None, counts: Array, single: Array, may_be_copies: bool) -> Ties:
+    """The heaps and the copies among distinct values in order.
+
+    `cells` has the position of each value in steps of its grid, if there is one. Entries that are not
+    `single` values stand for many, and only inform their neighbours.
+    """
+    values = np.flatnonzero(single)
+    if not len(values) or counts[values].max() < 1.5:
+        return Ties(values[:0], np.empty(0), 1.0)
+    if len(counts) == 1:
+        return Ties(values, np.ones(1), 1.0)
+    weighted = _in_strata(counts[values]) & may_be_copies
+    free = values[~weighted]
+    heavy = free[counts[free] >= LEAST_HEAP]
+    heavy = heavy[np.argsort(-counts[heavy], kind="stable")[: 4 * MAX_POINT_MASSES]]
+    # An even sample stands for the light values. Each heavy one counts for itself.
+    light = np.setdiff1d(free, heavy, assume_unique=True)
+    stride = len(light) // _JUDGED + 1
+    places = np.append(heavy, light[::stride])
+    stands_for = np.append(np.ones(len(heavy)), np.full(len(light[::stride]), stride))
+    own = counts[places]
+
+    ordinary = counts.copy()
+    for _ in range(_ROUNDS):
+        rates = _rates(cells, ordinary, places)
+        g, heaped = _judge(own, rates, stands_for, may_be_copies)
+        found = np.flatnonzero((heaped > 0.5) & (own >= LEAST_HEAP))[:MAX_POINT_MASSES]
+        by_chance = np.where(rates.isolated, 0.0, rates.mean)
+        ordinary[places] = own
+        ordinary[places[found]] = by_chance[found]
+        if cells is None or not len(found):
+            break
     found = found[np.argsort(places[found])]
-    return places[found], 1 - beside[found].mean(axis=1) / own[found]
+
+    # Kish's design effect: the mean, over ordinary rows, of how many are copies of that row.
+    strata = counts[values[weighted]]
+    rows = stands_for * (1 - heaped) * own
+    together = rows @ (np.maximum(own - rates.mean, 0) if g > 1 else np.ones(len(own))) + strata @ strata
+    copies = max(together / (rows.sum() + strata.sum() + 1e-300), 1.0)
+    return Ties(places[found], 1 - by_chance[found] / own[found], float(copies))
 
 
-def _on_grid(distances: Array, around: Array, step: float) -> tuple[Array, Array]:
-    """The counts in the two next cells, and the most that a smooth density would put between them."""
-    beside = np.where(distances[:, _NEXT] < 1.5 * step, around[:, _NEXT], 0.0)
-    fall = beside / np.where(distances[:, _SECOND] < 2.5 * step, around[:, _SECOND], 0.5)
-    # A narrow normal is a parabola in the log of the counts. At the grid's end, a line has to do.
-    parabola = np.sqrt(beside.prod(axis=1)) * fall.prod(axis=1) ** (1 / 6)
-    line = beside * np.where(np.isnan(around[:, _NEXT[::-1]]), fall.clip(1, 4), 1.0)
-    return beside, np.maximum(parabola, line.max(axis=1))
+def _in_strata(counts: Array) -> Array:
+    """The values that share a weight: far more have their very count than have one row more or less."""
+    levels, index, sharing = np.unique(np.rint(counts), return_inverse=True, return_counts=True)
+    adjacent = np.diff(levels) == 1
+    beside = np.append(0, sharing[:-1] * adjacent) + np.append(sharing[1:] * adjacent, 0)
+    return ((sharing > 2 * beside + LEAST_HEAP) & (levels > 1))[index]
 
 
-def _around(column: Array, places: Array) -> Array:
-    index = places[:, None] + _NEIGHBOURS
-    return np.where((index >= 0) & (index < len(column)), column.take(index, mode="clip"), np.nan)
+def _rates(cells: Array | None, counts: Array, places: Array) -> _Rates:
+    if cells is None:
+        return _Rates(np.zeros(len(places)), np.zeros(len(places)), np.ones(len(places), bool))
+    index = places + np.multiply.outer([-1, 1], np.arange(1, _NEIGHBOURS + 1))[:, :, None]
+    exists = (index >= 0) & (index < len(counts))
+    around = counts.take(index, mode="clip") * exists  # (side, neighbour, place)
+    distances = np.abs(cells.take(index, mode="clip") - cells[places])
+
+    # Where cells hold few rows, the busier side's window gives the rate.
+    totals = around.sum(axis=1)
+    windows = totals / np.maximum(distances[:, -1], 1)
+    window = windows.max(axis=0)
+
+    # Where they hold many, the log of the counts is a parabola through two cells on each side. Where one
+    # side has ended, it is a line.
+    first, second = ((around * (np.abs(distances - k) < 0.5)).sum(axis=1) for k in (1, 2))
+    padding = _RELIABLE / 3
+    slopes = (first + padding) / (second + padding)
+    parabola = np.sqrt((first + padding).prod(axis=0)) * slopes.prod(axis=0) ** (1 / 6)
+    lines = (first + padding) * np.minimum(slopes, _STEEPEST)
+    ended = ~exists[:, 0] | (distances[:, 0] > _NEIGHBOURS)
+    curve = np.maximum(np.select(list(ended), list(lines[::-1]), parabola) - padding, 0)
+    curve = np.maximum(curve, first.max(axis=0) / _STEEPEST)  # The flank of a narrow peak is no heap.
+
+    trust = np.maximum(window, first.max(axis=0)) / _RELIABLE
+    return _Rates((trust * curve + window) / (trust + 1), totals.max(axis=0), ~first.any(axis=0))
 
 
-def _thinnest(counts: Array) -> Array:
-    """The stretch of values with the fewest ties."""
-    return min(np.array_split(counts, np.clip(len(counts) // 6, 1, 8)), key=np.mean)
+def _judge(counts: Array, rates: _Rates, stands_for: Array, may_be_copies: bool) -> tuple[float, Array]:
+    """The likeliest g, and under it the chance that each value is a heap."""
+    if not len(counts):
+        return 1.0, counts
+    most = 4 * np.median(counts) if may_be_copies else 1.0
+    g = np.append(1.0, 1 + np.geomspace(0.1, most, 12) if may_be_copies else [])[:, None]
+    by_chance = g * (1 / special.exprel(-rates.mean / g) - 1)
+    mean = by_chance + (g - 1) + 1e-9
+    excess = mean * (g - 1) + by_chance**2 * (_ROUGHNESS**2 + g / (rates.support + 1))
+    shape = mean**2 / np.maximum(excess, 1e-6 * mean**2)
+    log_ordinary = (
+        -special.betaln(counts, shape)
+        - np.log(counts - 1 + shape)
+        - shape * np.log1p(mean / shape)
+        - (counts - 1) * np.log1p(shape / mean)
+    )
+    least = 1 + 2 * rates.mean
+    log_heap = np.where(counts > least + 0.5, np.log(least / (counts * np.maximum(counts - 1, 1))), -np.inf)
+    log_ratio = log_heap - log_ordinary
 
-
-def _unit(counts: Array) -> float:
-    """About the count of a light, single observation."""
-    thinnest = np.sort(_thinnest(counts))
-    return float(max(thinnest[len(thinnest) // 4 * (len(counts) >= 8)], 1.0))
-
-
-def find_multiplicity(values: Array, counts: Array, step: float, on_full_grid: bool) -> float:
-    """How many rows make one independent observation, judged from counts without point masses."""
-    if not len(counts) or counts.max() < _LEAST_MULTIPLICITY:
-        return 1.0
-    # Two rows share a cell of a grid by chance about as often as they fall in neighbouring cells.
-    by_chance = (counts[1:] * counts[:-1]) @ (np.diff(values) < 1.5 * step)
-    estimate, thinnest = (counts @ counts - by_chance) / counts.sum(), _thinnest(counts)
-    if on_full_grid:
-        # That estimate mistakes the density's own slope for copies. Third differences do not: roots of
-        # independent counts have variance 1/4, and copies scale it.
-        scatter = np.median(np.diff(np.sqrt(counts), 3) ** 2) / (5 * 0.455) if len(counts) >= 12 else 0.0
-        if scatter < 2.5 or _unit(counts) < _LEAST_MULTIPLICITY:
-            return 1.0
-        estimate = min(max(scatter, min(estimate, 4 * scatter)), thinnest @ thinnest / thinnest.sum())
-    elif thinnest.mean() < counts.mean() / 4:
-        # Copies are as frequent everywhere. Ties that thin out somewhere are rounding to an uneven grid.
-        estimate = min(estimate, thinnest @ thinnest / thinnest.sum())
-    return float(estimate) if estimate > _LEAST_MULTIPLICITY else 1.0
+    # Expectation-maximisation for the share of heaps. No value vouches for itself.
+    total = stands_for.sum()
+    share = np.full_like(g, 0.1)
+    for _ in range(8):
+        heaps = special.expit(log_ratio + special.logit(share)) @ stands_for
+        share = np.minimum((np.maximum(heaps - 1, 0) + _FALSE_ALARMS) / total, 0.5)[:, None]
+    fits = np.logaddexp(np.log1p(-share) + log_ordinary, np.log(share) + log_heap) @ stands_for
+    best = np.argmax(fits - _EVIDENCE_OF_COPIES * (g[:, 0] > 1))
+    return float(g[best, 0]), special.expit(log_ratio[best] + special.logit(share[best]))

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._distribution import Distribution, Network, WithMasses
+from .._distribution import Discrete, Distribution, Network, State, WithMasses
+from .._observations.column import Column, Hints
 from .._observations.evidence import UNBOUNDED, Bounds
 from .._observations.intervals import Intervals
 from .._observations.samples import read_sample
@@ -15,6 +16,10 @@ from .request import Request
 from .training import Trained
 from .training import squared as squared
 
+_FINEST_SCORED = (
+    1e-5  # Of the spread. Over a narrower cell the mean density is the density, which is quicker.
+)
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -23,61 +28,97 @@ class Settings:
     bounds: Bounds = UNBOUNDED
     resolution: float | None = None  # None finds it from the data
     point_masses: bool = True
+    discrete: bool | None = None  # None finds it from the data
+
+    @property
+    def hints(self) -> Hints:
+        """What these settings say of the column."""
+        named = self.request.activations or ()
+        if any(activation.discrete for activation in named):
+            return Hints(self.bounds, 1.0, self.point_masses and not self.request.is_one_neuron, True, True)
+        continuous = self.discrete is None and (named or self.resolution is not None)
+        return Hints(
+            self.bounds,
+            self.resolution,
+            self.point_masses,
+            False if continuous else self.discrete,
+            bool(named),
+        )
 
 
 @dataclass(frozen=True)
 class Fit:
     distribution: Any  # A `Distribution`, or for several features a `JointDistribution`
-    guard: dict[str, Any]  # The keywords of its guarded log-density
+    guard: State  # The keywords of its guarded log-density
     size: float
     resolution: float | Array = 0.0  # With several features, one step for each
     n_parameters: int = 0
     curve: Array = field(default_factory=lambda: np.zeros(1))
     converged: bool = True
     table_scale: float = 1.0  # The factor from the density to the values of a density table
+    column: Column | None = None  # What the samples of one feature were read as
+    trained: Trained | None = None  # For a report; it is never saved
 
 
-def report(trained: Trained, network: Network, size: float, width: float = 0.0) -> Fit:
-    task, candidate = trained.task, trained.candidate
-    centre, spread = task.evidence.frame
-    guard = {
-        "centre": centre,
-        "spread": spread,
-        "bounds": task.evidence.bounds,
-        "width": width or spread / 100,
-    }
+def _guard(centre: float, spread: float, bounds: Bounds, width: float) -> State:
+    return {"centre": centre, "spread": spread, "bounds": bounds, "width": width}
+
+
+def report(trained: Trained, network: Network, size: float) -> Fit:
+    evidence = trained.task.evidence
+    centre, spread = evidence.frame
     return Fit(
-        Distribution(network), guard, size, 0.0, trained.n_parameters, trained.curve, candidate.converged
+        Distribution(network),
+        _guard(centre, spread, evidence.bounds, spread / 100),
+        size,
+        n_parameters=trained.n_parameters,
+        curve=trained.curve,
+        converged=trained.candidate.converged,
+        trained=trained,
     )
 
 
 @np.errstate(all="ignore")
 def fit_samples(summary: Intervals, settings: Settings) -> Fit:
-    sample = read_sample(
-        summary, settings.bounds, settings.resolution, settings.point_masses, settings.request.is_one_neuron
-    )
-    masses, evidence = (sample.mass_values, sample.mass_shares, sample.width), sample.evidence
-    if evidence is None:
-        guard = {
-            "centre": float(sample.mass_values[0]),
-            "spread": sample.width,
-            "bounds": settings.bounds,
-            "width": sample.width,
-        }
-        return Fit(
-            Distribution(WithMasses(None, *masses)),
-            guard,
-            sample.size,
-            sample.resolution,
-            2 * len(masses[0]) - 1,
-        )
-    network, trained = fit_continuous(sample, settings.request, settings.loss)
-    fit = report(trained, network, sample.size, sample.width)
-    if len(sample.mass_values):
-        network = WithMasses(network, *masses)
+    _check_counts(summary, settings)
+    sample = read_sample(summary, settings.hints, settings.request.is_one_neuron)
+    column = sample.column
+    masses = column.mass_values, column.mass_shares, column.width
+    network: Network
+    if sample.evidence is None:
+        network = WithMasses(None, *masses)
+        centre = float(network.quantile(np.array([0.5]))[0])
+        spread = max(float(np.ptp(column.mass_values)), column.width)
+        fit = Fit(None, _guard(centre, spread, settings.bounds, column.width), column.size, n_parameters=-1)
+    else:
+        network, trained = fit_continuous(sample, settings.request, settings.loss)
+        fit = report(trained, network, column.size)
+        if len(column.mass_values):
+            network = WithMasses(network, *masses)
+
+    guard: State = fit.guard | {"bounds": settings.bounds, "width": column.width}
+    if column.grid and column.kind == "discrete":
+        network = Discrete(network, column.grid)
+    elif column.grid and column.step > _FINEST_SCORED * guard["spread"]:
+        guard["grid"] = tuple(column.grid)
     return replace(
         fit,
         distribution=Distribution(network, observed=sample.observed),
-        resolution=sample.resolution,
-        n_parameters=fit.n_parameters + 2 * len(sample.mass_values),
+        guard=guard,
+        resolution=column.step,
+        n_parameters=fit.n_parameters + 2 * len(column.mass_values),
+        column=column,
     )
+
+
+def _check_counts(summary: Intervals, settings: Settings) -> None:
+    """A family of counts takes only counts."""
+    for activation in settings.request.activations or ():
+        values = summary.lower[summary.lower == summary.upper]
+        wrong = values[(values < 0) | (values != np.rint(values))] if activation.discrete else []
+        if len(wrong):
+            raise ValueError(
+                f"The activation {activation.name!r} describes whole numbers from 0 up; got {wrong[0]:g}."
+            )
+        if activation.discrete and settings.discrete is False:
+            raise ValueError(f"The activation {activation.name!r} is discrete. Leave discrete at 'auto'.")

@@ -1,0 +1,79 @@
+"""Setting a column's rows before the model of ties: how many rows share each value, and on what grid.
+
+Where values crowd a grid, even or not, a repeated row is taken as real: new data will be as rough. Elsewhere
+it may be a copy. Whole weights are counts of rows, with one exception that only a crowded grid shows. A
+frequency table names each value once, and weights that name a value again and again are survey weights.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .._distribution import Grid
+from .._typing import Array
+from . import rounding
+from .rows import Rows
+from .ties import Ties, explain_ties
+
+_FEWEST_CELLS = 8  # Fewer counts may share a factor, or look smooth, by chance.
+_SMOOTHER = 10.0  # Counts that scatter this many times less than their weights would make them are real.
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The bounded rows of a column, in order."""
+
+    places: Array  # Among all the rows
+    values: Array
+    counts: Array  # How many rows share each
+    single: Array  # Which are single values, and not intervals
+    cells: Array | None  # The values in steps of the grid
+    fills_grid: bool
+    uneven: bool
+    size: float  # Of all the rows, before copies are discounted
+
+    @classmethod
+    def of(cls, rows: Rows, whole: bool, grid: Grid | None) -> Self:
+        places = np.flatnonzero(rows.bounded)
+        middles = rows.lower[places] / 2 + rows.upper[places] / 2
+        places = places[np.argsort(middles, kind="stable")]
+        bounded = rows.take(places)
+        single = bounded.exact
+        values = np.where(single, bounded.lower, np.sort(middles))
+        named = bounded.counts**2 / bounded.squares  # Kish's number of rows with each value
+        counts = bounded.counts if whole else named
+        size = float(rows.counts.sum()) if whole else rows.size
+
+        filled = bool(grid and rounding.fills_grid(values[single], counts[single], grid.step))
+        uneven = not filled and rounding.is_uneven_grid(values[single], counts[single])
+        if whole and (filled or uneven):
+            if _are_survey_weights(bounded.take(single)):
+                counts, size = named, rows.size
+            elif single.sum() >= _FEWEST_CELLS and size < 2**53:
+                copies = np.gcd.reduce(rows.counts.astype(np.int64)) if rows.exact.all() else 1
+                counts, size = counts / copies, size / copies
+        return cls(places, values, counts, single, grid and grid.position(values), filled, uneven, size)
+
+    def explain(self, finely: bool = False) -> Ties:
+        """The ties, with places among all the rows.
+
+        The values of an uneven grid are each a cell, unless they are to be set `finely` on the even one.
+        """
+        cells = np.arange(float(len(self.values))) if self.uneven and not finely else self.cells
+        among_bins = self.single.sum() < min(_FEWEST_CELLS, len(self.single))
+        may_be_copies = not (self.fills_grid or self.uneven or among_bins)
+        ties = explain_ties(cells, self.counts, self.single, may_be_copies)
+        return ties._replace(places=self.places[ties.places])
+
+
+def _are_survey_weights(rows: Rows) -> bool:
+    weight = rows.squares.sum() / rows.counts.sum()
+    if weight == 1 or (rows.squares >= rows.counts**2).all():
+        return False
+    if len(rows.counts) < _FEWEST_CELLS:
+        return True
+    # Several frequency tables in one also name values again. The roots of real counts have the variance 1/4,
+    # so their third differences have 5, whose median square is 0.455 of that.
+    scatter = np.median(np.diff(np.sqrt(rows.counts), 3) ** 2) / (5 * 0.455)
+    return bool(_SMOOTHER * max(scatter, 1.0) > weight)
