@@ -9,7 +9,8 @@ from .layer import Layer
 from .masses import WithMasses
 from .network import Component, Network, State
 from .neuron import Neuron
-from .saving import FORMAT_VERSION, Immutable, Saved, check_state, dump_network, load_network, stamp_state
+from .portable import Portable
+from .saving import FORMAT_VERSION, Immutable, Saved, dump_network, load_network
 from .stack import Stack, from_probit, probit
 from .truncated import Truncated
 
@@ -25,16 +26,15 @@ __all__ = [
     "Layer",
     "Network",
     "Neuron",
+    "Portable",
     "Saved",
     "Stack",
     "State",
     "Truncated",
     "WithMasses",
-    "check_state",
     "dump_network",
     "from_probit",
     "guarded_logpdf",
     "load_network",
     "probit",
-    "stamp_state",
 ]

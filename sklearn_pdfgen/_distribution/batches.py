@@ -6,13 +6,13 @@ need root finding come from the table at any size.
 """
 
 import math
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
 
 import numpy as np
 
 from .._typing import Array, Random
 from .network import LEAST_UNIFORM, LOG_HALF, Network, uniforms
+from .one_quantile import QuantileInterpolant
 from .table import LookupTable, Target
 
 LARGE = 2**14  # From about this many rows on, building a table costs less than it saves.
@@ -20,6 +20,7 @@ _BLOCK = 2**14  # Rows at a time: a block's temporaries then stay in the process
 _SWEEP = 2**20  # The rows that a table left out are gathered over this many, as each exact call has a cost.
 _DRAWS = 2**17  # Uniform values at a time: more would be fresh memory, whose first use is slow.
 _QUANTILES = ("ppf", "isf")
+_FROM_LOG = {"pdf": "logpdf", "pmf": "logpmf"}
 _DIRECTIONS = {"logpdf": 0, "cdf": 1, "logcdf": 1, "ppf": 1, "sf": -1, "logsf": -1, "isf": -1}
 
 # A table's errors add up to at most twice these, which keeps it within 1e-9 of the exact formula, and
@@ -43,6 +44,8 @@ def exact(network: Network, method: str, x: Array) -> Array:
         return network.quantile(x, upper)
     if method == "logpdf":
         return network.logpdf(x)
+    if method == "logpmf":
+        return network.log_pmf(x)
     result = network.tail(x, upper, log=method.startswith("log"))
     if method.startswith("log") and (near_one := result > LOG_HALF).any():
         result[near_one] = np.log1p(-network.tail(x[near_one], not upper))
@@ -70,25 +73,44 @@ class Evaluator:
     def __init__(self, network: Network) -> None:
         self.network = network
         self._tables: dict[str, LookupTable] = {}
+        self._one_quantile = [
+            QuantileInterpolant(partial(network.quantile, upper=up)) for up in (False, True)
+        ]
 
-    def __call__(self, method: str, x: Array) -> Any:
+    def __call__(self, method: str, x: Array) -> Array:
         """`method` names one of scipy's."""
-        flat, result = x.reshape(-1), np.empty(x.size)
-        formula = "logpdf" if method == "pdf" else method
+        flat = x.reshape(-1)
+        result = np.empty(x.size)
+        formula = _FROM_LOG.get(method, method)
+        # A table of cubics cannot follow steps.
+        tabulated = x.size >= LARGE and not self.network.discrete and formula != "logpmf"
+        length = _SWEEP if tabulated else _DRAWS
         with np.errstate(all="ignore"):
-            if x.size < LARGE:
-                result[:] = exact(self.network, formula, flat.astype(float, copy=False))
-            else:
-                for start in range(0, x.size, _SWEEP):
-                    self._read(formula, flat[start : start + _SWEEP], result[start : start + _SWEEP])
-            if method == "pdf":
+            if not x.ndim and method in _QUANTILES:
+                result[0] = self._interpolate(flat.astype(float).item(), upper=method == "isf")
+                if not math.isnan(result[0]):
+                    return result[0]
+            for start in range(0, x.size, length):
+                rows = slice(start, start + length)
+                block = flat[rows] if method in _QUANTILES else self.network.masses.snap(flat[rows])
+                if tabulated:
+                    self._read(formula, block, result[rows])
+                else:
+                    result[rows] = exact(self.network, formula, block.astype(float, copy=False))
+            if method in _FROM_LOG:
                 np.exp(result, out=result)
         return result.reshape(x.shape)[()]
+
+    def _interpolate(self, q: float, upper: bool) -> float:
+        """One quantile, or NaN where it takes the exact formula."""
+        if not 0 < q < 1:
+            return math.nan
+        return self._one_quantile[upper](q) if q <= 0.5 else self._one_quantile[not upper](1 - q)
 
     def draw(self, size: int, rng: Random) -> Array:
         """Independent values."""
         with np.errstate(all="ignore"):
-            if size < LARGE and self.network.draws_directly:
+            if self.network.discrete or (size < LARGE and self.network.draws_directly):
                 return self.network.draw(size, rng)
             if size >= LARGE and isinstance(rng, np.random.RandomState):
                 rng = np.random.default_rng(rng.randint(2**31, size=4))  # A third of the time per value.
@@ -100,7 +122,7 @@ class Evaluator:
     def draw_one(self, rng: Random) -> float:
         """One value, as a simulation asks for them."""
         with np.errstate(all="ignore"):
-            if self.network.draws_directly:
+            if self.network.discrete or self.network.draws_directly:
                 return self.network.draw(1, rng)[0]
             p = max(rng.random(), LEAST_UNIFORM)
             x = self._table("ppf").read_one(p - round(p))

@@ -44,7 +44,11 @@ class Sum(NamedTuple):
     value: float
     size: float  # The same for |g|.
     error: float
-    unobserved: float  # The part of `size` that lies beyond the observed range.
+    unobserved: float  # The part of `size` that rests on the shape beyond the observed range.
+
+
+class NoExpectationError(ValueError):
+    """The expectation does not exist."""
 
 
 def _not_finite(x: float) -> ValueError:
@@ -54,11 +58,34 @@ def _not_finite(x: float) -> ValueError:
     )
 
 
+def _unobserved(
+    x: Array,
+    sign: Array,
+    log_g: Array,
+    g: LogFunction,
+    observed: tuple[float, float],
+    support: tuple[float, float],
+) -> Array:
+    """Where x is beyond the observed range, and g differs from its value on the end of that range.
+
+    The data give the mass beyond that end, so a constant g, as in a restricted mean, needs no more of them.
+    """
+    result = np.zeros(x.shape, dtype=bool)
+    for end, beyond in zip(observed, (x < observed[0], x > observed[1]), strict=True):
+        if beyond.any():
+            end_sign, end_log = g(np.clip([end], *support))
+            result |= beyond & ~((sign == end_sign) & np.isclose(log_g, end_log, rtol=0, atol=1e-9))
+    return result
+
+
 class _Half:
     """One tail of a network, from its median on."""
 
     def __init__(self, network: Network, upper: bool, g: LogFunction, observed: tuple[float, float]) -> None:
-        self.network, self.upper, self.g, self.observed = network, upper, g, observed
+        self.network = network
+        self.upper = upper
+        self.g = g
+        self.observed = observed
 
     def sample(self, t: Array) -> tuple[Array, Array, Array, Array]:
         """x, the sign of h, log |h|, and the relative change of h from one float x to the next."""
@@ -89,14 +116,11 @@ class _Half:
         clean = np.flatnonzero(valid & (noise < 1e-8))
         return t[clean[-1] if len(clean) and clean[-1] >= 8 else last]
 
-    def is_unobserved(self, x: Array) -> Array:
-        return (x < self.observed[0]) | (x > self.observed[1])
-
     def remainder(self, end: float) -> Sum:
         """The integral from `end` on."""
         t = end - (end + LOG_HALF) * np.array([0.2, 0.1, 0.0])
         x, sign, log_h, _ = self.sample(t)
-        unobserved = float(self.is_unobserved(x[-1]))
+        unobserved = float(_unobserved(x, sign, log_h + t, self.g, self.observed, self.network.support)[-1])
         if log_h[-1] == -np.inf:
             return Sum(-np.inf, 0.0, 0.0, 0.0, 0.0)
         earlier, rate = -np.diff(log_h) / np.diff(t)
@@ -119,7 +143,9 @@ class _Half:
         log_unit, done = -np.inf, np.zeros(4)
         for rounds_left in range(_MAX_ROUNDS, -1, -1):
             half = (right - left) / 2
-            x, sign, log_h, noise = self.sample(left[:, None] + half[:, None] * (1 + _NODES))
+            t = left[:, None] + half[:, None] * (1 + _NODES)
+            x, sign, log_h, noise = self.sample(t)
+            unobserved = _unobserved(x, sign, log_h + t, self.g, self.observed, self.network.support)
             bad = ~(log_h < np.inf)
             if (bad[:, 1:] & bad[:, :-1] & (half > 1e-9)[:, None]).any():
                 raise _not_finite(x[bad][0])
@@ -129,7 +155,7 @@ class _Half:
             size = np.exp(log_h - log_unit) * half[:, None]
             h = np.where(bad, 0.0, sign) * size
             error = np.abs(h @ _TO_SERIES[-3:].T).sum(axis=1)
-            sums = np.array([h @ _WEIGHTS, size @ _WEIGHTS, error, (size * self.is_unobserved(x)) @ _WEIGHTS])
+            sums = np.array([h @ _WEIGHTS, size @ _WEIGHTS, error, (size * unobserved) @ _WEIGHTS])
             # No panel gets better than the spacing of the floats x lets it.
             floor = 2 * np.median(size * noise, axis=1)
             rough = error > np.maximum(_GOAL * (done[1] + sums[1].sum()), floor)
@@ -147,15 +173,26 @@ class _Half:
         return Sum(log_unit, *done)
 
 
-def _sums(network: Network, g: LogFunction, observed: tuple[float, float]) -> list[Sum]:
+def _point_sums(network: Network, g: LogFunction, observed: tuple[float, float]) -> list[Sum]:
+    """One sum for the finite terms of point masses, and one for each sign of infinite terms."""
     values, probabilities, _ = network.masses
-    if probabilities.sum() > 1 - 1e-15:
-        sign, log_g = g(values)
-        if np.isnan(log_g).any():
-            raise _not_finite(values[np.isnan(log_g)][0])
-        return [
-            Sum(unit, s, 1.0, 0.0, 0.0) for s, unit in zip(sign, log_g + np.log(probabilities), strict=True)
-        ]
+    held = probabilities > 0
+    values = values[held]
+    sign, log_g = g(values)
+    if np.isnan(log_g).any():
+        raise _not_finite(values[np.isnan(log_g)][0])
+    log_terms = log_g + np.log(probabilities[held])
+    infinite = log_terms == np.inf
+    log_unit = log_terms[~infinite].max(initial=-1e300)
+    sizes = np.where(infinite, 0.0, np.exp(log_terms - log_unit))
+    unobserved = _unobserved(values, sign, log_g, g, observed, network.support)
+    finite = Sum(log_unit, float(sizes @ sign), sizes.sum(), 0.0, float(sizes @ unobserved))
+    return [finite, *(Sum(np.inf, side, 1.0, 0.0, 0.0) for side in np.unique(sign[infinite]))]
+
+
+def _sums(network: Network, g: LogFunction, observed: tuple[float, float]) -> list[Sum]:
+    if network.masses.probabilities.sum() > 1 - 1e-15:
+        return _point_sums(network, g, observed)
     sums = []
     for upper in (False, True):
         half = _Half(network, upper, g, observed)
@@ -172,7 +209,7 @@ def expectation(
     infinite = sums[sums[:, 0] == np.inf]
     if len(infinite):
         if np.ptp(infinite[:, 1]):
-            raise ValueError(
+            raise NoExpectationError(
                 "The expectation does not exist: it diverges to both -inf and inf, as a Cauchy mean does."
             )
         return infinite[0, 1], np.inf, infinite[:, 4].max()

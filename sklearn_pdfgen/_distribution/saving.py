@@ -39,9 +39,9 @@ class Saved:
         return {**self._state(), _VERSION_KEY: FORMAT_VERSION}
 
     def __setstate__(self, state: State) -> None:
-        version = state.get(_VERSION_KEY)
-        state = check_state(state)
-        self._restore(state if version == FORMAT_VERSION else self._migrate(state, int(version or 0)))
+        version = read_version(state)
+        state = {key: value for key, value in state.items() if key != _VERSION_KEY}
+        self._restore(state if version == FORMAT_VERSION else self._migrate(state, version))
 
 
 class Immutable(Saved):
@@ -54,16 +54,10 @@ class Immutable(Saved):
         self.__setattr__(name)
 
 
-def stamp_state(state: Mapping[str, object]) -> State:
-    """A copy of `state` with the format version, for ``__getstate__``."""
-    return {**state, _VERSION_KEY: FORMAT_VERSION}
-
-
-def check_state(state: State) -> State:
-    """A copy of a stamped `state` without the stamp, for ``__setstate__``. Refuses a newer format."""
-    state = dict(state)
-    version = state.pop(_VERSION_KEY, None)
-    if not isinstance(version, int):
+def read_version(state: Mapping[str, object]) -> int:
+    """The format version of a saved state. Refuses a newer one."""
+    version = state.get(_VERSION_KEY)
+    if type(version) is not int or version < 1:
         raise ValueError("This saved model has no format version, so sklearn-pdfgen did not write it.")
     if version > FORMAT_VERSION:
         raise ValueError(
@@ -71,7 +65,7 @@ def check_state(state: State) -> State:
             f"{FORMAT_VERSION} that this sklearn-pdfgen reads. "
             "Upgrade sklearn-pdfgen, or fit the model again."
         )
-    return state
+    return version
 
 
 def dump_network(network: Network) -> State:

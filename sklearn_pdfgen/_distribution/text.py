@@ -1,0 +1,51 @@
+"""How a distribution and its parts are written for reading."""
+
+import numpy as np
+
+from .._validation.codecs import Codec
+from .network import Component, Network
+
+_SHOWN = 20  # The most components, or point masses, in a listing.
+_UNITS = {"datetime": "in days since 1970-01-01", "duration": "in days"}
+
+
+def show_value(x: float, codec: Codec, digits: int = 15) -> str:
+    """A value of the column as its user would write it."""
+    if codec.kind == "number" or not np.isfinite(x):
+        return f"{x:.{digits}g}"
+    value = codec.decode(x)
+    if codec.kind == "levels":
+        return repr(value)
+    if codec.kind == "duration":
+        return f"{x:.{min(digits, 8)}g} days"
+    return np.datetime_as_string(value, unit="auto") if isinstance(value, np.datetime64) else str(value)
+
+
+def show_param(key: str, params: dict[str, float]) -> str:
+    """Four digits, and for a location as many more as its scale needs."""
+    ratio = abs(params[key]) / (params.get("scale") or np.inf) if key == "loc" else 1.0
+    return f"{params[key]:.{4 + int(np.log10(np.clip(ratio, 1, 1e12)))}g}"
+
+
+def shorten(lines: list[str]) -> list[str]:
+    return lines if len(lines) <= _SHOWN else [*lines[:_SHOWN], f"... and {len(lines) - _SHOWN} more"]
+
+
+def mass_lines(network: Network, codec: Codec) -> list[str]:
+    """The point masses, heaviest first."""
+    values, probabilities, _ = network.masses
+    order = np.argsort(-probabilities, kind="stable")
+    return shorten([f"{probabilities[i]:<9.4g} point mass at {show_value(values[i], codec)}" for i in order])
+
+
+def note_lines(network: Network, codec: Codec) -> list[str]:
+    """Whatever the components and the point masses leave out."""
+    return [*network.notes(), *([_UNITS[codec.kind]] if codec.kind in _UNITS else [])]
+
+
+def component_lines(components: list[Component]) -> list[str]:
+    lines = []
+    for weight, name, params in components:
+        arguments = ", ".join(f"{key}={show_param(key, params)}" for key in params)
+        lines.append(f"{weight:<9.4g} {name}({arguments})")
+    return shorten(lines)
