@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from .._activations import ACTIVATIONS
 from .calibrated import Calibrated
+from .discrete import Discrete
 from .layer import Layer
 from .masses import WithMasses
 from .network import Network, State
@@ -14,7 +15,7 @@ from .truncated import Truncated
 
 FORMAT_VERSION = 2
 _VERSION_KEY = "format_version"
-_NETWORKS: list[type[Network]] = [Calibrated, Layer, PanelDensity, Stack, Truncated, WithMasses]
+_NETWORKS: list[type[Network]] = [Calibrated, Discrete, Layer, PanelDensity, Stack, Truncated, WithMasses]
 _KINDS = {network.kind: network for network in _NETWORKS}
 
 
