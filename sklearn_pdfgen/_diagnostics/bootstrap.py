@@ -13,9 +13,9 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from .._distribution import Distribution
 from .._estimators.settings import read_settings
+from .._observations.column import Hints, read_column
 from .._observations.evidence import UNBOUNDED
 from .._observations.intervals import Intervals
-from .._observations.samples import read_sample
 from .._search import Settings, fit_samples
 from .._typing import Array, Seed
 from .._validation.parameters import check_verbose
@@ -77,8 +77,8 @@ class Bootstrap:
         if not isinstance(distribution, Distribution):
             raise ValueError("refit=False tests a fitted model, and this one is not. Fit it to other data.")
         with np.errstate(all="ignore"):
-            sample = read_sample(data, UNBOUNDED, resolution, True, False)
-        return cls(data, distribution, None, sample.size, Grid.of(data._rows, sample.resolution))
+            column = read_column(data, Hints(resolution=resolution)).column
+        return cls(data, distribution, None, column.size, Grid.of(data._rows, column.step))
 
     def run(self, measure: Measure, n_resamples: int, n_jobs: int | None, seed: Seed, verbose: int) -> Array:
         """`measure` of each resample and its fit. Each has a seed of its own, so workers change nothing."""
