@@ -9,7 +9,7 @@ from scipy import stats
 
 from sklearn_pdfgen import DistributionArray
 from sklearn_pdfgen._activations import ACTIVATIONS
-from sklearn_pdfgen._distribution import Layer, Neuron, WithMasses
+from sklearn_pdfgen._distribution import Grid, Layer, Neuron, WithMasses
 from sklearn_pdfgen._distribution.first_layer import FirstLayer
 from sklearn_pdfgen._numerics.normal_mixtures import NormalMixtures
 from sklearn_pdfgen._validation.codecs import Codec
@@ -20,6 +20,9 @@ FIRST_LAYERS = {
     "gap": FirstLayer(TWO_MODES),
     "heaps": FirstLayer(WithMasses(LOGNORMAL, [1.0, 2.0], [0.2, 0.1], 0.01)),
     "own masses": FirstLayer(TWO_MODES, np.array([-10.0, 0.5, 29.0]), 0.01),
+    "counts": FirstLayer(LOGNORMAL, grid=Grid(1.0, 0.0, 0.0)),
+    "heaped halves": FirstLayer(TWO_MODES, np.array([1.0]), 0.5, Grid(0.5, 0.0, 0.0)),
+    "a list": FirstLayer(WithMasses(None, [0.5, 2.0, 29.0], [0.2, 0.5, 0.3], 0.01)),
     "only masses": FirstLayer(None, np.array([1.0, 2.5, 7.0]), 0.01),
 }
 
@@ -80,6 +83,16 @@ def test_draws_follow_the_cdf_and_the_pmf(kind):
     for x in (0.5, 1, 2, 29):
         assert_allclose((draws <= x).mean(axis=0), array.cdf(x), atol=0.04)
         assert_allclose((draws == x).mean(axis=0), array.pmf(x), atol=0.04)
+
+
+@pytest.mark.parametrize("kind", ["counts", "heaped halves", "a list", "only masses"])
+def test_discrete_rows_sum_to_one_and_invert(kind):
+    array, x = generate(FIRST_LAYERS[kind]), np.arange(-2, 400, 0.5)[:, None]
+    pmf = array.pmf(x)
+    assert_allclose(np.cumsum(pmf, axis=0), array.cdf(x), atol=1e-12)
+    assert_allclose(pmf.sum(axis=0), 1, atol=1e-5)
+    assert_allclose((pmf * x).sum(axis=0), array.mean(), rtol=1e-3)
+    assert (array.ppf(array.cdf(x)) == x)[(pmf > 1e-6) & (array.sf(x) > 1e-9)].all()
 
 
 def test_rows_can_be_chosen_and_saved():

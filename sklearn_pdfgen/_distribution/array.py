@@ -50,7 +50,7 @@ class DistributionArray(Immutable):
     """
 
     _rows: RowNetworks
-    _codec: Codec
+    codec: Codec
 
     def __init__(
         self,
@@ -64,7 +64,12 @@ class DistributionArray(Immutable):
             mixtures = NormalMixtures(ones, ones, ones)
         if probabilities is None:
             probabilities = np.empty((len(mixtures.weights), 0))
-        vars(self).update(_rows=RowNetworks(first, mixtures, probabilities), _codec=codec or Codec())
+        vars(self).update(_rows=RowNetworks(first, mixtures, probabilities), codec=codec or Codec())
+
+    @property
+    def _codec(self) -> Codec:
+        """As in a `Distribution`, booleans act as the numbers 0 and 1."""
+        return Codec() if self.codec.levels == (False, True) else self.codec
 
     def __len__(self) -> int:
         return len(self._rows.probabilities)
@@ -80,11 +85,11 @@ class DistributionArray(Immutable):
         if isinstance(rows, Integral):
             if not -len(self) <= rows < len(self):
                 raise IndexError(f"Row {rows} is out of range for {len(self)} distributions.")
-            return Distribution(self._rows.network(int(rows)))
+            return Distribution(self._rows.network(int(rows)), codec=self.codec)
         chosen = np.arange(len(self))[rows]
         if chosen.ndim != 1:
             raise IndexError(f"Choose rows by a number, a slice, a 1-D mask or a 1-D list; got {rows!r}.")
-        return DistributionArray(*self._rows.take(chosen), self._codec)
+        return DistributionArray(*self._rows.take(chosen), self.codec)
 
     def __iter__(self) -> Iterator[Distribution]:
         return (self[row] for row in range(len(self)))
@@ -306,7 +311,7 @@ class DistributionArray(Immutable):
             "first": first.dump(),
             "mixtures": mixtures._asdict(),
             "probabilities": probabilities,
-            "codec": self._codec.dump(),
+            "codec": self.codec.dump(),
         }
 
     def _restore(self, state: State) -> None:

@@ -1,7 +1,6 @@
 """The first layer that the rows of a `DistributionArray` share: from values to normal scores, and back."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import special
@@ -10,6 +9,8 @@ from .._numerics.normal_mixtures import LOG_ROOT_TWO_PI
 from .._numerics.smoothing import REACH, SmoothedPowers
 from .._typing import Array
 from .batches import Evaluator
+from .discrete import Discrete
+from .grid import Grid
 from .network import Masses, Network, State
 from .saving import dump_network, load_network
 from .stack import from_probit, probit
@@ -32,7 +33,7 @@ class FirstLayer:
         network: Network | None,
         values: Array | None = None,
         width: float = 1.0,
-        grid: Any = None,
+        grid: Grid | None = None,
     ) -> None:
         self.masses = Masses(np.empty(0) if values is None else values, width=width)
         self.grid = grid
@@ -42,11 +43,7 @@ class FirstLayer:
 
     def score_above(self, x: Array) -> Array:
         """The score that parts the values at or below x from those above it."""
-        if self.grid is not None:
-            nearest = self.grid.round(x)
-            lower, upper = self.grid.cell(nearest)
-            x = np.where(nearest <= x, upper, lower)
-        return probit(self.network, x)
+        return probit(self.network, x if self.grid is None else self.grid.edge(self.grid.floor(x)))
 
     def score_range(self, x: Array) -> tuple[Array, Array]:
         """The least and the greatest score of each value, which are equal unless it has a probability."""
@@ -68,7 +65,12 @@ class FirstLayer:
         x = self._evaluator("ppf", special.ndtr(scores.clip(-_BULK, _BULK)))
         far = np.abs(scores) > _BULK
         x[far] = from_probit(self.network, scores[far])
-        return x if self.grid is None else self.grid.round(x)
+        return x if self.grid is None else self.grid.round(x).clip(*self.support) + 0.0
+
+    @cached_property
+    def support(self) -> tuple[float, float]:
+        """The least and the greatest value that has a score."""
+        return (self.network if self.grid is None else Discrete(self.network, self.grid)).support
 
     @cached_property
     def _evaluator(self) -> Evaluator:
@@ -78,7 +80,7 @@ class FirstLayer:
     def moments(self) -> tuple[float, float, SmoothedPowers]:
         """A centre, a unit, and the moments of (value - centre) / unit for a normal score."""
         x = np.concatenate([self.value(_KNOTS), self.network.landmarks()])
-        x = np.unique(x if self.grid is None else self.grid.round(x))
+        x = np.unique(x if self.grid is None else self.grid.round(x).clip(*self.support))
         x = x[np.isfinite(x)]
         scores = np.maximum.accumulate(
             np.column_stack(self.score_range(x)).ravel().clip(-2 * REACH, 2 * REACH)
@@ -100,4 +102,4 @@ class FirstLayer:
     @classmethod
     def load(cls, saved: State) -> "FirstLayer":
         network = saved["network"] and load_network(saved["network"])
-        return cls(network, saved["values"], saved["width"])
+        return cls(network, saved["values"], saved["width"], saved["grid"] and Grid(*saved["grid"]))

@@ -14,6 +14,7 @@ from .._activations import ACTIVATIONS
 from .._numerics.blocks import blocks
 from .._numerics.normal_mixtures import NormalMixtures
 from .._typing import Array
+from .discrete import Discrete
 from .first_layer import FirstLayer
 from .layer import Layer
 from .masses import WithMasses
@@ -23,6 +24,7 @@ from .stack import Stack
 
 _NEGLIGIBLE = 1e-16  # A neuron with less weight is left out of one row's network, which it would slow.
 _FAINT = 1e-12  # And one with less than this is left out of moments.
+_SLACK = 1e-8  # A level is lowered by the error of the solution, so that ppf(cdf(x)) is x on a jump.
 
 
 class RowNetworks(NamedTuple):
@@ -56,7 +58,7 @@ class RowNetworks(NamedTuple):
             network = Stack(first.network, Layer(weights[kept] / weights[kept].sum(), neurons))
         if network is None or len(probabilities):
             network = WithMasses(network, first.masses.values, probabilities, first.masses.width)
-        return network
+        return network if first.grid is None else Discrete(network, first.grid)
 
     def _blocks(self, n_points: int) -> list[tuple[slice, slice]]:
         """Slices of the points and of the rows."""
@@ -70,7 +72,8 @@ class RowNetworks(NamedTuple):
     def tail(self, x: Array, upper: bool = False) -> Array:
         """The mass at or below x, or above it."""
         first, result = self.first, np.empty(x.shape)
-        passed = first.masses.values.searchsorted(x, side="right")
+        recorded = x if first.grid is None else first.grid.value(first.grid.floor(x))
+        passed = first.masses.values.searchsorted(recorded, side="right")
         scores = first.score_above(x.ravel()).reshape(x.shape) if first.has_scores else x
         for points, rows in self._blocks(len(x)):
             part = self.take(rows)
@@ -82,7 +85,21 @@ class RowNetworks(NamedTuple):
         return result
 
     def logpdf(self, x: Array) -> Array:
-        """The log-density. That of a value with a probability is the probability over a width."""
+        """The log-density. Between two values of a grid it is the straight line through theirs."""
+        grid = self.first.grid
+        if grid is None:
+            return self._log_recorded(x)
+        k = np.rint(grid.position(x))
+        offset = np.nan_to_num(grid.position(x) - k)
+        result = self._log_recorded(grid.value(k))
+        share = np.where(np.abs(offset) > grid.tolerance, np.abs(offset), 0)
+        if share.any():
+            other = self._log_recorded(grid.value(k + np.sign(offset)))
+            result = np.logaddexp(np.log1p(-share) + result, np.log(share) + other)
+        return result
+
+    def _log_recorded(self, x: Array) -> Array:
+        """`logpdf` without that line. A value with a probability gets the probability over a width."""
         first = self.first
         result = self._log_scored(x) + np.log(self.rest) if first.has_scores else np.full(x.shape, -np.inf)
         found, index = first.masses.find(x.ravel())
@@ -91,6 +108,7 @@ class RowNetworks(NamedTuple):
             result.flat[found] = own - np.log(first.masses.width)
         else:
             result.flat[found] = np.logaddexp(result.flat[found], own - np.log(first.grid.step))
+            result[x < first.grid.lowest] = -np.inf
         return result
 
     def _log_scored(self, x: Array) -> Array:
@@ -113,7 +131,7 @@ class RowNetworks(NamedTuple):
         """The probability of exactly x."""
         first = self.first
         if first.grid is not None:
-            return np.where(first.grid.round(x) == x, np.exp(self.logpdf(x)) * first.grid.step, 0.0)
+            return np.where(first.grid.holds(x), np.exp(self.logpdf(x)) * first.grid.step, 0.0)
         widths = np.zeros(x.shape)
         for masses in (first.network.masses, first.masses) if first.has_scores else (first.masses,):
             widths.flat[masses.find(x.ravel())[0]] = masses.width
@@ -140,6 +158,8 @@ class RowNetworks(NamedTuple):
         return np.where(on_mass, following, self._scored_quantile(shares).clip(previous, following))
 
     def _scored_quantile(self, p: Array) -> Array:
+        if self.first.grid is not None or len(self.first.network.masses.values):
+            p = p - _SLACK * np.minimum(p, 1 - p) - 2 * np.spacing(p) * (p > 0.5)
         scores = np.empty(p.shape)
         for points, rows in self._blocks(len(p)):
             scores[points, rows] = self.mixtures.take(rows).quantile(p[points, rows])
