@@ -21,10 +21,18 @@ def show_value(x: float, codec: Codec, digits: int = 15) -> str:
     return np.datetime_as_string(value, unit="auto") if isinstance(value, np.datetime64) else str(value)
 
 
-def show_param(key: str, params: dict[str, float]) -> str:
+def _show_param(key: str, params: dict[str, float]) -> str:
     """Four digits, and for a location as many more as its scale needs."""
     ratio = abs(params[key]) / (params.get("scale") or np.inf) if key == "loc" else 1.0
     return f"{params[key]:.{4 + int(np.log10(np.clip(ratio, 1, 1e12)))}g}"
+
+
+def show_params(params: dict[str, float], errors: dict[str, float]) -> str:
+    """The parameters as keywords, each with its standard error if it has one."""
+    shown = {key: _show_param(key, params) for key in params}
+    for key, error in errors.items():
+        shown[key] += f" +/- {float(f'{error:.2g}'):g}"
+    return ", ".join(f"{key}={text}" for key, text in shown.items())
 
 
 def shorten(lines: list[str]) -> list[str]:
@@ -44,8 +52,4 @@ def note_lines(network: Network, codec: Codec) -> list[str]:
 
 
 def component_lines(components: list[Component]) -> list[str]:
-    lines = []
-    for weight, name, params in components:
-        arguments = ", ".join(f"{key}={show_param(key, params)}" for key in params)
-        lines.append(f"{weight:<9.4g} {name}({arguments})")
-    return shorten(lines)
+    return shorten([f"{c.weight:<9.4g} {c.name}({show_params(c.params, {})})" for c in components])

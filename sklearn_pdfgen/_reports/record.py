@@ -1,0 +1,101 @@
+"""What a fitted estimator keeps for its summary."""
+
+from collections import Counter
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import special
+
+from .._distribution import Distribution, State
+from .._losses import Likelihood
+from .._losses.catalogue import Kind
+from .._search import Fit
+from .._search.candidates import Candidate
+from .._search.training import Trained
+from .._typing import Array
+from .errors import standard_errors
+
+_MOST_CONTENDERS = 8
+_LEAST_SHARE = 1e-4
+
+
+class Contender(NamedTuple):
+    """A network that the search solved."""
+
+    name: str
+    share: float  # Of the evidence
+    families: tuple[str, ...]  # One for each neuron
+    n_parameters: int
+
+
+class FitRecord:
+    """Facts about a fit, as plain data. Those that take work are found when first read, or when saved."""
+
+    def __init__(self, facts: State, pending: tuple[Trained, Distribution] | None = None) -> None:
+        self._facts = facts
+        self._pending = pending
+
+    @classmethod
+    def of(cls, fit: Fit, table: tuple[str, Array, Array] | None = None) -> Self:
+        """The record of a fit. For a table of one feature, `table` has its target, its x and its y."""
+        facts: State = {}
+        if fit.column:
+            facts |= {"kind": fit.column.kind, "step": fit.column.step}
+        if table:
+            facts["table"] = _table_errors(fit, *table)
+        return cls(facts, (fit.trained, fit.distribution) if fit.trained else None)
+
+    def facts(self) -> State:
+        """What a saved model holds, and what the constructor takes. A model of format 1 has none."""
+        if pending := self._pending:
+            with np.errstate(all="ignore"):
+                self._facts = self._facts | _findings(*pending, of_samples="table" not in self._facts)
+            self._pending = None
+        return self._facts
+
+
+def _table_errors(fit: Fit, target: str, x: Array, y: Array) -> State:
+    fitted = fit.distribution._on_floats()
+    if target == "cdf":  # A jump passes through all of its levels.
+        errors = y - np.clip(y, fitted.cdf(np.nextafter(x, -np.inf)), fitted.cdf(x))
+    else:
+        errors = y - fit.table_scale * fitted.pdf(x)
+    return {"rows": len(x), "largest_error": float(np.abs(errors[np.isfinite(errors)]).max(initial=0))}
+
+
+def _findings(trained: Trained, fitted: Distribution, of_samples: bool) -> State:
+    findings: State = {"contenders": [tuple(contender) for contender in _contenders(trained)]}
+    # The errors of a table's rows, or of an empirical CDF's, are far from independent.
+    if of_samples and isinstance(trained.task.loss, Likelihood):
+        candidates = [trained.candidate, *trained.rivals]
+        findings["errors"] = standard_errors(trained.task, candidates, fitted.components)
+    return findings
+
+
+def _contenders(trained: Trained) -> list[Contender]:
+    """The likeliest structures. One that was solved from several starts counts once, at its best."""
+    catalogues = trained.task.catalogues
+    best: dict[tuple[int, ...], Candidate] = {}
+    for candidate in sorted([trained.candidate, *trained.rivals], key=lambda candidate: candidate.score):
+        best.setdefault(candidate.kinds, candidate)
+    scores = np.array([candidate.score for candidate in best.values()])
+    shares = special.softmax(-scores) if len(best) > 1 else [1.0]
+    contenders = []
+    for candidate, share in list(zip(best.values(), shares, strict=True))[:_MOST_CONTENDERS]:
+        kinds = [catalogues[0].kinds[index] for index in candidate.kinds]
+        # The runner-up is always listed, to show by how much the winner won.
+        if share >= _LEAST_SHARE or len(contenders) < 2:
+            families = tuple(kind.activation.name for kind in kinds)
+            size = trained._replace(candidate=candidate).n_parameters
+            contenders.append(Contender(_name(kinds), float(share), families, size))
+    return contenders
+
+
+def _name(kinds: list[Kind]) -> str:
+    """Such as "2 normal + gamma (free end)". The same family from zero and from a fitted end are rivals."""
+    names = Counter(kind.activation.name + _ends(kind) for kind in kinds)
+    return " + ".join(name if count == 1 else f"{count} {name}" for name, count in names.items())
+
+
+def _ends(kind: Kind) -> str:
+    return ("", " (free end)", " (free ends)")[kind.walls.count(None)]
