@@ -1,5 +1,8 @@
 """How a distribution and its parts are written for reading."""
 
+from collections import Counter
+from collections.abc import Iterable
+
 import numpy as np
 
 from .._validation.codecs import Codec
@@ -33,6 +36,11 @@ def show_params(params: dict[str, float], errors: dict[str, float]) -> str:
     for key, error in errors.items():
         shown[key] += f" +/- {float(f'{error:.2g}'):g}"
     return ", ".join(f"{key}={text}" for key, text in shown.items())
+
+
+def count_names(names: Iterable[str]) -> str:
+    """Such as "2 normal + gamma"."""
+    return " + ".join(name if count == 1 else f"{count} {name}" for name, count in Counter(names).items())
 
 
 def shorten(lines: list[str]) -> list[str]:

@@ -88,6 +88,11 @@ def _delta_method(task: Task, row: Array, slots: Array, covariance: Array) -> di
         return np.array(list(catalogue.neuron(moved).params().values()))
 
     steps = np.fmin(_STEP * np.sqrt(np.diag(covariance)), _STEP)
-    rises = [(keywords(slot, step) - keywords(slot, -step)) / (2 * step) for slot, step in zip(slots, steps, strict=True)]
+    rises = [
+        (keywords(slot, step) - keywords(slot, -step)) / (2 * step)
+        for slot, step in zip(slots, steps, strict=True)
+    ]
     gradients = np.reshape(rises, (len(slots), len(keys))).T
-    return {key: float(np.sqrt(g @ covariance @ g)) for key, g in zip(keys, gradients, strict=True) if g.any()}
+    return {
+        key: float(np.sqrt(g @ covariance @ g)) for key, g in zip(keys, gradients, strict=True) if g.any()
+    }

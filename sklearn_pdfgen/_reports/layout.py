@@ -1,5 +1,6 @@
 """Tables of text, laid out for a terminal and for a notebook."""
 
+from collections.abc import Sequence
 from html import escape
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ from typing import NamedTuple
 class Section(NamedTuple):
     title: str
     header: tuple[str, ...]  # Empty for none
-    rows: list[tuple[str, ...]]
+    rows: Sequence[tuple[str, ...]]
 
 
 def _printable(cell: str) -> str:
@@ -27,7 +28,9 @@ def as_text(sections: list[Section]) -> str:
 
 def as_html(sections: list[Section]) -> str:
     def line(cells: tuple[str, ...], tag: str) -> str:
-        return "<tr>" + "".join(f'<{tag} style="text-align: left">{escape(c)}</{tag}>' for c in cells) + "</tr>"
+        return (
+            "<tr>" + "".join(f'<{tag} style="text-align: left">{escape(c)}</{tag}>' for c in cells) + "</tr>"
+        )
 
     tables = []
     for title, header, rows in sections:

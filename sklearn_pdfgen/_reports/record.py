@@ -1,12 +1,12 @@
 """What a fitted estimator keeps for its summary."""
 
-from collections import Counter
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import special
 
 from .._distribution import Distribution, State
+from .._distribution.text import count_names
 from .._losses import Likelihood
 from .._losses.catalogue import Kind
 from .._search import Fit
@@ -17,6 +17,7 @@ from .errors import standard_errors
 
 _MOST_CONTENDERS = 8
 _LEAST_SHARE = 1e-4
+_FREE_ENDS = ("", " (free end)", " (free ends)")
 
 
 class Contender(NamedTuple):
@@ -38,29 +39,25 @@ class FitRecord:
     @classmethod
     def of(cls, fit: Fit, table: tuple[str, Array, Array] | None = None) -> Self:
         """The record of a fit. For a table of one feature, `table` has its target, its x and its y."""
-        facts: State = {}
-        if fit.column:
-            facts |= {"kind": fit.column.kind, "step": fit.column.step}
-        if table:
-            facts["table"] = _table_errors(fit, *table)
+        facts: State = {"table_error": _largest_error(fit, *table)} if table else {}
         return cls(facts, (fit.trained, fit.distribution) if fit.trained else None)
 
     def facts(self) -> State:
         """What a saved model holds, and what the constructor takes. A model of format 1 has none."""
         if pending := self._pending:
             with np.errstate(all="ignore"):
-                self._facts = self._facts | _findings(*pending, of_samples="table" not in self._facts)
+                self._facts = self._facts | _findings(*pending, of_samples="table_error" not in self._facts)
             self._pending = None
         return self._facts
 
 
-def _table_errors(fit: Fit, target: str, x: Array, y: Array) -> State:
+def _largest_error(fit: Fit, target: str, x: Array, y: Array) -> float:
     fitted = fit.distribution._on_floats()
     if target == "cdf":  # A jump passes through all of its levels.
         errors = y - np.clip(y, fitted.cdf(np.nextafter(x, -np.inf)), fitted.cdf(x))
     else:
         errors = y - fit.table_scale * fitted.pdf(x)
-    return {"rows": len(x), "largest_error": float(np.abs(errors[np.isfinite(errors)]).max(initial=0))}
+    return float(np.abs(errors[np.isfinite(errors)]).max(initial=0))
 
 
 def _findings(trained: Trained, fitted: Distribution, of_samples: bool) -> State:
@@ -80,7 +77,7 @@ def _contenders(trained: Trained) -> list[Contender]:
         best.setdefault(candidate.kinds, candidate)
     scores = np.array([candidate.score for candidate in best.values()])
     shares = special.softmax(-scores) if len(best) > 1 else [1.0]
-    contenders = []
+    contenders: list[Contender] = []
     for candidate, share in list(zip(best.values(), shares, strict=True))[:_MOST_CONTENDERS]:
         kinds = [catalogues[0].kinds[index] for index in candidate.kinds]
         # The runner-up is always listed, to show by how much the winner won.
@@ -93,9 +90,4 @@ def _contenders(trained: Trained) -> list[Contender]:
 
 def _name(kinds: list[Kind]) -> str:
     """Such as "2 normal + gamma (free end)". The same family from zero and from a fitted end are rivals."""
-    names = Counter(kind.activation.name + _ends(kind) for kind in kinds)
-    return " + ".join(name if count == 1 else f"{count} {name}" for name, count in names.items())
-
-
-def _ends(kind: Kind) -> str:
-    return ("", " (free end)", " (free ends)")[kind.walls.count(None)]
+    return count_names(kind.activation.name + _FREE_ENDS[kind.walls.count(None)] for kind in kinds)

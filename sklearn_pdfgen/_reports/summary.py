@@ -1,13 +1,15 @@
 """`FitSummary`."""
 
-from collections import Counter
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._distribution import Distribution, Saved, State
-from .._distribution.text import note_lines, show_params, show_value
+from .._distribution.text import count_names, note_lines, show_params, show_value
 from .._joint.distribution import JointDistribution
+from .._observations.column import Column
+from .._typing import Array
 from .._validation.codecs import Codec
 from .layout import Section, as_html, as_text
 from .record import Contender
@@ -88,7 +90,11 @@ class FitSummary(Saved):
     def _sections(self) -> list[Section]:
         fitted = self._distribution
         if isinstance(fitted, JointDistribution):
-            sections = [self._overview([]), _features(fitted), _joint_neurons(fitted)]
+            sections = [
+                self._overview([]),
+                _features(fitted, self._facts["resolution"]),
+                _joint_neurons(fitted),
+            ]
         else:
             sections = [self._overview(self._one_feature(fitted)), self._neurons(fitted), _masses(fitted)]
         rivals = [(f"{c.share:.3g}", c.name, str(c.n_parameters)) for c in self.candidates]
@@ -110,25 +116,31 @@ class FitSummary(Saved):
     def _one_feature(self, fitted: Distribution) -> list[tuple[str, ...]]:
         facts = self._facts
         rows: list[tuple[str, ...]] = []
-        if facts["name"] is not None:
-            rows.append(("feature", facts["name"]))
-        if "kind" in facts:
-            rows.append(("kind", _kind(facts["kind"], fitted.codec)))
-        if facts.get("step") and fitted.codec.kind != "levels":
-            rows.append(("step", _step(facts["step"], fitted.codec)))
+        codec = fitted.codec
+        if codec.name is not None:
+            rows.append(("feature", codec.name))
+        if column := facts["column"] and Column(**facts["column"]):
+            rows.append(("kind", _kind(column.kind, codec)))
+            if column.step and codec.kind != "levels":
+                rows.append(("step", _step(column.step, codec)))
+        if facts["missing_share"]:
+            rows.append(("missing cells", f"{facts['missing_share']:.1%}"))
         rows.append(("point masses", str(len(fitted.network.masses.values) or "none")))
         if np.isfinite(fitted.observed).any():
             rows.append(("observed range", f"{fitted._observed_text()}; the rest is extrapolated"))
-        if "table" in facts:
-            rows.append(("largest error at a row", f"{facts['table']['largest_error']:.2g}"))
-        return rows + [("note", note) for note in note_lines(fitted.network, fitted.codec)]
+        if "table_error" in facts:
+            rows.append(("largest error at a row", f"{facts['table_error']:.2g}"))
+        return rows + [("note", note) for note in note_lines(fitted.network, codec)]
 
     def _neurons(self, fitted: Distribution) -> Section:
         errors = self.standard_errors
         pairs = zip(fitted.components, errors, strict=True)
-        rows: list[tuple[str, ...]] = [(f"{c.weight:.4g}", c.name, show_params(c.params, e)) for c, e in pairs]
+        rows = [(f"{c.weight:.4g}", c.name, show_params(c.params, e)) for c, e in pairs]
         params = "parameters +/- standard errors" if any(errors) else "parameters"
-        return Section("Components", ("weight", "family", params), rows)
+        winner = self.candidates[0].families if self.candidates else ()
+        blended = sum(map(bool, errors)) > len(winner) > 0
+        title = "Components (an average of the likeliest candidates)" if blended else "Components"
+        return Section(title, ("weight", "family", params), rows)
 
     def __repr__(self) -> str:
         return as_text(self._sections())
@@ -153,7 +165,7 @@ def _step(step: float, codec: Codec) -> str:
     return f"{step:.10g}" + (" days" if codec.kind in _VALUES else "")
 
 
-def _section(title: str, header: tuple[str, ...], rows: list[tuple[str, ...]]) -> Section:
+def _section(title: str, header: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> Section:
     """A section of the heaviest rows."""
     if len(rows) > _MOST_ROWS:
         title = f"{title} (the heaviest {_MOST_ROWS} of {len(rows)})"
@@ -163,33 +175,29 @@ def _section(title: str, header: tuple[str, ...], rows: list[tuple[str, ...]]) -
 def _masses(fitted: Distribution) -> Section:
     values, probabilities, _ = fitted.network.masses
     order = np.argsort(-probabilities, kind="stable")
-    rows: list[tuple[str, ...]] = [(f"{probabilities[i]:.4g}", show_value(values[i], fitted.codec)) for i in order]
+    rows = [(f"{probabilities[i]:.4g}", show_value(values[i], fitted.codec)) for i in order]
     return _section("Point masses", ("probability", "value"), rows)
 
 
-def _features(joint: JointDistribution) -> Section:
-    rows: list[tuple[str, ...]] = []
-    for name, feature in zip(joint.features, joint._features, strict=True):
-        network, grid, codec = feature.network, feature.grid, feature.codec
-        kind = "discrete" if feature.discrete or network is None else "rounded" if grid else "continuous"
-        neurons = Distribution(network).components if network else []
-        families = Counter(neuron.name for neuron in neurons)
-        masses = len(feature.values) + (len(network.masses.values) if network else 0)
-        rows.append(
-            (
-                str(name),
-                _kind(kind, codec),
-                _step(grid.step, codec) if grid else "",
-                str(masses or "") if codec.kind != "levels" else "",
-                " + ".join(family if count == 1 else f"{count} {family}" for family, count in families.items()),
-            )
-        )
+def _features(joint: JointDistribution, steps: Array) -> Section:
+    rows = []
+    for index, (name, step) in enumerate(zip(joint.features, steps, strict=True)):
+        marginal = joint.marginal(index)
+        assert isinstance(marginal, Distribution)
+        codec = marginal.codec
+        kind = _kind("discrete" if marginal.discrete else "rounded" if step else "continuous", codec)
+        if codec.kind == "levels":
+            rows.append((str(name), kind, "", "", ""))
+            continue
+        masses = str(len(marginal.network.masses.values) or "")
+        families = count_names(neuron.name for neuron in marginal.components)
+        rows.append((str(name), kind, _step(step, codec) if step else "", masses, families))
     return Section("Features", ("name", "kind", "step", "point masses", "own CDF"), rows)
 
 
 def _joint_neurons(joint: JointDistribution) -> Section:
     names = [str(name) for name in joint.features[:_MOST_COORDINATES]]
-    rows: list[tuple[str, ...]] = [
+    rows = [
         (f"{c.weight:.4g}", *(f"{x:.4g}" if isinstance(x, float) else str(x) for x in c.median[: len(names)]))
         for c in joint.components
     ]
