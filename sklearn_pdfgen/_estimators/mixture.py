@@ -1,31 +1,37 @@
 """`MixtureCDFRegressor`."""
 
 import warnings
-from typing import Any, Self, TypeAlias
+from contextlib import suppress
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin
+from sklearn.base import RegressorMixin, clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._distribution import guarded_logpdf
-from .._joint.distribution import guarded_joint_logpdf
+from .._distribution import State
 from .._joint.fit import fit_joint
-from .._observations.intervals import Intervals
-from .._observations.summaries import summarize_columns
-from .._search import Fit, fit_cdf_table, fit_pdf_table, fit_samples
-from .._typing import Array, Seed
-from .._validation.arrays import censored_ends, read_censored, read_vector, read_weights
-from .._validation.estimators import read_features, unchanged_on_failure
-from .._validation.parameters import check_number
+from .._observations.intervals import Intervals, combine
+from .._observations.column import Column
+from .._joint.tabular import draw_rows
+from .._search import Fit, fit_cdf_table, fit_pdf_table
+from .._typing import Array, Random, Seed
+from .._validation.arrays import read_vector, read_weights
+from .._validation.codecs import Codec
+from .._validation.estimators import read_rows, unchanged_on_failure
+from .._validation.frames import CategoricalFeatures, read_table
+from .._validation.parameters import check_number, is_auto
 from .._validation.seeds import resolve_seed
+from .._validation.windows import TruncationLike
+from .._validation.writing import Frame, record, write_array, write_table
+from .one_feature import Records, draw_values, fit_summary, on_floats, read_records, with_codec
+from .scoring import Likelihood, score_intervals, score_records, score_rows
 from .saving import SavedEstimator
-from .scoring import log_probabilities
-from .settings import ActivationsLike, BoundsLike, ResolutionLike, read_settings
-from .target import read_target
+from .settings import ActivationsLike, BoundsLike, DiscreteLike, ResolutionLike, read_settings
+from .target import read_target, require_close_fit
 
 Samples: TypeAlias = ArrayLike | Intervals
 
@@ -33,18 +39,22 @@ Samples: TypeAlias = ArrayLike | Intervals
 class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
     """Learn a distribution by learning its CDF, with a small network whose activations are CDFs.
 
-    ``fit(X)`` takes samples, and ``fit(X, y)`` a table of cumulative probabilities. `predict` is the CDF,
+    ``fit(X)`` takes samples, in an array or in a pandas, polars or Arrow table that may hold levels, dates
+    and missing cells, and ``fit(X, y)`` a table of cumulative probabilities. `predict` is the CDF,
     `score_samples` the log of its exact derivative, and ``distribution_`` has quantiles, moments and draws.
+
+    `bounds`, `resolution` and `discrete` take one value for all the features that it suits, a list with one
+    for each, or a dict by name or column number.
 
     Parameters
     ----------
     activations : "auto", str, Activation, or a tuple of these, default="auto"
         The families that neurons may have: "normal", "logistic", "laplace", "gumbel", "gumbel_left",
         "student", "exponential", "lognormal", "gamma", "weibull", "loglogistic", "pareto", "gamma_max",
-        "weibull_max", "uniform", "beta", "johnsonsb", "gengamma", "burr" or "sinharcsinh".
-        With a number for `n_components`, the neurons
-        cycle through them. A named one-sided family starts at zero, or at the bound, unless rows lie
-        beyond that and no other family reaches them.
+        "weibull_max", "uniform", "beta", "johnsonsb", "gengamma", "burr", "sinharcsinh", "genextreme",
+        "genpareto", "poisson" or "nbinom". With a number for `n_components`, the neurons cycle through
+        them. A named one-sided family starts at zero, or at the bound, unless rows lie beyond that and no
+        other family reaches them.
     n_components : "auto" or int, default="auto"
         The number of neurons in a layer: at most 256, or 16 under "auto". With several features, the
         number of joint neurons, while `activations` names those of each feature's own CDF.
@@ -59,10 +69,19 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
         Levenberg-Marquardt, which "auto" takes, or the paper's gradient descent.
     learning_rate : float, default=30.0
         The largest step of "gd", in units of the data's spread. It is halved wherever it overshoots.
-    bounds : (low, high), or one such pair per feature, default=None
+    bounds : (low, high), list or dict, default=None
         The support: no mass lies outside, and a row outside is an error. Either end may be None.
-    resolution : "auto", float, or one per feature, default="auto"
-        The step to which values were rounded; 0 for none. The model describes them before rounding.
+    resolution : "auto", float, timedelta, list or dict, default="auto"
+        The step to which values were rounded; 0 for none. Given a step, the model describes the values
+        before rounding, unless `discrete` is True.
+    discrete : "auto", bool, list or dict, default="auto"
+        Whether the model describes the recorded values themselves, with a probability for each. "auto" does
+        so for whole numbers that repeat, and wherever a smooth density would misstate the data. It does not
+        if `resolution` is given, or continuous `activations` are named.
+    categorical_features : "from_dtype", list of str, of int or of bool, or None, default="from_dtype"
+        The features that hold unordered levels. "from_dtype" takes a table's categorical columns. A list
+        gives names, column numbers or a mask, for codes that look like numbers. Text and a table's booleans
+        are levels too, but None refuses text.
     point_masses : "auto" or False, default="auto"
         Whether a value that is far commoner than its neighbours is kept as a point mass.
     max_iter : int, default=2000
@@ -83,7 +102,7 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
     target_ : {"samples", "cdf", "pdf"}
         What was fitted.
     resolution_ : float, or ndarray with one value per feature
-        The rounding step that was used; 0 for none.
+        The rounding step that was used, in days for dates and durations; 0 for none.
     n_effective_ : float
         How many independent observations the data were worth.
     n_iter_ : int
@@ -99,6 +118,8 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
 
     See Also
     --------
+    ConditionalCDFRegressor : The distribution of y given X.
+    CDFImputer : Fill missing cells from the joint distribution.
     CDFTransformer : Map each column to a uniform or normal one.
     from_pdf : The distribution that a formula for a density describes.
     sklearn.neighbors.KernelDensity : A kernel estimate, whose `score` is on the same scale.
@@ -122,7 +143,8 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
 
     _saved = (
         *("distribution_", "target_", "resolution_", "n_effective_", "n_iter_", "converged_", "loss_curve_"),
-        *("_guard", "_n_parameters", "_table_scale", "_censored", "_weighted", "_summary"),
+        *("_guard", "_n_parameters", "_table_scale", "_column", "_codecs", "_summary"),
+        *("_censored", "_truncated", "_weighted", "_missing_share"),
     )
 
     def __init__(
@@ -137,6 +159,8 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
         learning_rate: float = 30.0,
         bounds: BoundsLike = None,
         resolution: ResolutionLike = "auto",
+        discrete: DiscreteLike = "auto",
+        categorical_features: CategoricalFeatures = "from_dtype",
         point_masses: str | bool = "auto",
         max_iter: int = 2000,
         tol: float = 1e-2,
@@ -152,6 +176,8 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
         self.learning_rate = learning_rate
         self.bounds = bounds
         self.resolution = resolution
+        self.discrete = discrete
+        self.categorical_features = categorical_features
         self.point_masses = point_masses
         self.max_iter = max_iter
         self.tol = tol
@@ -164,129 +190,109 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
         y: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         censored: ArrayLike | None = None,
+        truncation: TruncationLike = None,
     ) -> Self:
         """Fit samples, intervals or a table.
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features), or Intervals
-            The samples, or the points of a table.
+        X : array-like or DataFrame of shape (n_samples, n_features), or Intervals
+            The samples, or the points of a table. In samples, a missing cell is integrated out.
         y : array-like of shape (n_samples,), optional
             The table's values; see `target`.
         sample_weight : array-like of shape (n_samples,), optional
             Whole numbers are counts, and other weights are relative. On a table they weight the residuals.
         censored : array-like of shape (n_samples,), optional
             For samples of one feature: 0 exact, 1 or True if the true value is above X, -1 if below.
+        truncation : (low, high), or array-like of shape (n_samples, 2), optional
+            For samples of one feature: the window inside which a row could have been seen at all. An end
+            may be None. The result describes the whole population, the unseen part too.
 
         Returns
         -------
         self
+            The fitted estimator.
         """
         with unchanged_on_failure(self):
-            rows, target, y = self._read(X, y, sample_weight, censored, reset=True)
-            settings = read_settings(self, self.n_features_in_)
             rng = resolve_seed(self.random_state)
-            if len(settings) > 1:
-                names = getattr(self, "feature_names_in_", None)
-                rows = check_array(rows, dtype=float, input_name="X")
-                fit = fit_joint(rows, y, read_weights(sample_weight, len(rows)), settings, names, rng)
-            elif y is None:
-                fit = fit_samples(self._summarize(rows, sample_weight, censored), settings[0])
+            if isinstance(X, Intervals):
+                self._start_with_intervals(y, sample_weight, censored, truncation)
+                self._fit_one_feature(X, missing_share=0.0)
             else:
-                fit_table = fit_cdf_table if target == "cdf" else fit_pdf_table
-                fit = fit_table(
-                    read_vector(rows, "X"), y, read_weights(sample_weight, len(rows)), settings[0]
-                )
-            self._keep(
-                fit, target, censored=censored is not None and bool(np.asarray(censored).any()), summary=None
-            )
+                rows, self._codecs = read_rows(self, X, None, self.categorical_features, sample_weight)
+                self.target_, values = self._read_target(rows, y)
+                if values is None and len(self._codecs) == 1:
+                    records = read_records(rows[:, 0], self._codecs[0], sample_weight, censored, truncation)
+                    self._fit_one_feature(records.summarize(), records.missing_weight / records.total)
+                else:
+                    _refuse_incomplete_rows(censored, truncation)
+                    self._fit_table_or_joint(rows, values, read_weights(sample_weight, len(rows)), rng)
+            self._summary: Intervals | None = None
+            self._censored = censored is not None and bool(np.any(censored))
+            self._truncated = truncation is not None
             self._weighted = sample_weight is not None
+            self._warn_unless_converged()
         return self
 
-    def _has_one_feature(self) -> bool:
-        return getattr(self, "n_features_in_", 1) == 1
-
-    @available_if(_has_one_feature)
-    def partial_fit(
-        self, X: Samples, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
-    ) -> Self:
-        """Add a batch of samples of one feature, and refit to all batches so far.
-
-        The model keeps a bounded summary of the batches, whose order does not matter.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, 1), or Intervals
-            The batch.
-        y : None
-            Allowed only under ``target="samples"``, which ignores it.
-        sample_weight : array-like of shape (n_samples,), optional
-            As in `fit`.
-
-        Returns
-        -------
-        self
-        """
-        first = not hasattr(self, "distribution_")
-        if not first and self._summary is None:
-            raise ValueError(
-                "partial_fit cannot continue after fit, which keeps no summary of its rows. Start from a "
-                "clone, and use partial_fit for every batch."
-            )
-        with unchanged_on_failure(self):
-            rows, target, _ = self._read(X, y, sample_weight, None, reset=first, streaming=True)
-            if target != "samples":
-                raise ValueError("partial_fit takes samples, not a table. Leave y out, or use fit.")
-            summary = self._summarize(rows, sample_weight, None) + (0 if first else self._summary)
-            self._keep(
-                fit_samples(summary, read_settings(self, 1)[0]), target, censored=False, summary=summary
-            )
-            self._weighted = sample_weight is not None or (not first and self._weighted)
-        return self
-
-    def _read(
-        self,
-        X: Samples,
-        y: ArrayLike | None,
-        weights: ArrayLike | None,
-        censored: ArrayLike | None,
-        reset: bool,
-        streaming: bool = False,
-    ) -> tuple[Any, str, Array | None]:
-        """X, what it is, and y if that is used."""
-        if isinstance(X, Intervals):
-            if self.target in ("cdf", "pdf") or any(given is not None for given in (y, weights, censored)):
-                raise ValueError(
-                    "Intervals are samples that carry their own counts and censoring. Pass them alone."
-                )
-            if reset:
-                self.n_features_in_ = 1
-                self.__dict__.pop("feature_names_in_", None)
-            return X, "samples", None
-        # One feature is converted and checked a block at a time, so that a memmap is never copied.
-        rows = read_features(self, X, reset, dtype="numeric", ensure_all_finite=y is not None)
-        if streaming and rows.shape[1] > 1:
-            raise NotImplementedError(f"partial_fit takes one feature; got {rows.shape[1]}. Use fit.")
-        target, y = read_target(self.target, rows, y)
-        if censored is not None and (target != "samples" or rows.shape[1] > 1):
-            raise ValueError(
-                "censored applies to samples of one feature, not to a table or several features."
-            )
-        return rows, target, y
+    def _start_with_intervals(self, *other_arguments: object) -> None:
+        self._refuse_beside_intervals(*other_arguments)
+        if self.target in ("cdf", "pdf"):
+            raise ValueError(f"Intervals are samples, not a table for target={self.target!r}. Pass them alone.")
+        self.__dict__.pop("feature_names_in_", None)
+        self.n_features_in_ = 1
+        self.target_ = "samples"
+        self._codecs = (Codec(),)
 
     @staticmethod
-    def _summarize(X: Array | Intervals, weights: ArrayLike | None, censored: ArrayLike | None) -> Intervals:
-        return (
-            X if isinstance(X, Intervals) else summarize_columns(X, weights, read_censored(censored, len(X)))
+    def _refuse_beside_intervals(*other_arguments: object) -> None:
+        if any(given is not None for given in other_arguments):
+            raise ValueError("Intervals are samples that carry their own counts and censoring. Pass them alone.")
+
+    def _read_target(self, rows: Array, y: ArrayLike | None) -> tuple[str, Array | None]:
+        """What the rows are, and y if it is used."""
+        if y is None or self.target == "samples":
+            return read_target(self.target, rows, y)
+        if not np.isnan(rows).any() and all(codec.has_order for codec in self._codecs):
+            return read_target(self.target, rows, y)
+        # Such rows cannot be a table, so y has to be labels that are ignored.
+        with suppress(ValueError):
+            if read_target(self.target, np.nan_to_num(rows), y)[1] is None:
+                return "samples", None
+        raise ValueError(
+            "y makes this a table, whose X cannot hold NaN, missing cells or levels. To fit the rows of X as "
+            "samples, leave y out or set target='samples'. To predict y, use ConditionalCDFRegressor."
         )
 
-    def _keep(self, fit: Fit, target: str, censored: bool, summary: Intervals | None) -> None:
-        self.distribution_, self.target_ = fit.distribution, target
-        self.resolution_, self.n_effective_ = fit.resolution, float(fit.size)
-        self.loss_curve_, self.n_iter_, self.converged_ = fit.curve, len(fit.curve), fit.converged
-        self._guard, self._n_parameters, self._table_scale = fit.guard, fit.n_parameters, fit.table_scale
-        self._censored, self._summary = censored, summary
-        if not fit.converged:
+    def _fit_one_feature(self, summary: Intervals, missing_share: float) -> None:
+        (settings,) = read_settings(self, self._codecs)
+        self._keep(fit_summary(summary, settings, self._codecs[0]), missing_share)
+
+    def _fit_table_or_joint(self, rows: Array, y: Array | None, weights: Array, rng: Random) -> None:
+        settings = read_settings(self, self._codecs)
+        if y is not None and len(settings) == 1:
+            fit_table = fit_cdf_table if self.target_ == "cdf" else fit_pdf_table
+            fit = fit_table(rows[:, 0].astype(float), y, weights, settings[0])
+            self._keep(with_codec(fit, self._codecs[0]))
+            return
+        self._keep(fit_joint(rows, y, weights, settings, self._codecs, rng))
+        if y is not None and self.target == "auto":
+            require_close_fit(rows, y, weights, self._cdf)
+
+    def _keep(self, fit: Fit, missing_share: float = 0.0) -> None:
+        self.distribution_ = fit.distribution
+        self.resolution_ = fit.resolution
+        self.n_effective_ = float(fit.size)
+        self.loss_curve_ = fit.curve
+        self.n_iter_ = len(fit.curve)
+        self.converged_ = fit.converged
+        self._guard = fit.guard
+        self._n_parameters = fit.n_parameters
+        self._table_scale = fit.table_scale
+        self._column = fit.column
+        self._missing_share = missing_share
+
+    def _warn_unless_converged(self) -> None:
+        if not self.converged_:
             other = "try solver='lm'" if self.solver == "gd" else "ask for fewer neurons"
             warnings.warn(
                 f"The fit did not converge in max_iter={self.max_iter} iterations. Raise max_iter or tol, "
@@ -295,29 +301,125 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
                 stacklevel=3,
             )
 
-    def _points(self, X: Samples) -> Array:
-        """X as the distribution takes it."""
-        check_is_fitted(self)
-        X = read_features(self, X, reset=False, dtype="numeric")
-        return X[:, 0] if self.n_features_in_ == 1 else X.astype(float, copy=False)
+    def _has_one_feature(self) -> bool:
+        return getattr(self, "n_features_in_", 1) == 1
 
-    def _logpdf(self, points: Array) -> Array:
-        if self.n_features_in_ > 1:
-            return guarded_joint_logpdf(self.distribution_, points, **self._guard)
-        return guarded_logpdf(self.distribution_, points, **self._guard)
+    @available_if(_has_one_feature)
+    def partial_fit(self, X: Samples, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Add a batch of samples of one feature, and refit to all batches so far.
+
+        The model keeps a bounded summary of the batches, whose order does not matter.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, 1), or Intervals
+            The batch, of numbers, dates or durations.
+        y : None
+            Allowed only under ``target="samples"``, which ignores it.
+        sample_weight : array-like of shape (n_samples,), optional
+            As in `fit`.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        first = not hasattr(self, "distribution_")
+        if not first and self._summary is None:
+            raise ValueError(
+                "partial_fit cannot continue after fit, which keeps no summary of its rows. Start from a "
+                "clone, and use partial_fit for every batch."
+            )
+        with unchanged_on_failure(self):
+            if isinstance(X, Intervals):
+                (self._start_with_intervals if first else self._refuse_beside_intervals)(y, sample_weight)
+                parts, missing = [X], 0.0
+            else:
+                records = self._read_batch(X, y, sample_weight, first)
+                parts = [records.summarize()] if first or records.missing_weight < records.total else []
+                missing = records.missing_weight
+            if not first and self._summary is not None:
+                parts.append(self._summary)
+                missing += self._summary.counts.sum() * self._missing_share / (1 - self._missing_share)
+            self._summary = parts[0] if len(parts) == 1 else combine(parts)
+            self._fit_one_feature(self._summary, float(missing / (missing + self._summary.counts.sum())))
+            self._censored = self._truncated = False
+            self._weighted = sample_weight is not None or (not first and self._weighted)
+            self._warn_unless_converged()
+        return self
+
+    def _read_batch(self, X: ArrayLike, y: ArrayLike | None, weights: ArrayLike | None, first: bool) -> Records:
+        rows, codecs = read_rows(self, X, None if first else self._codecs, self.categorical_features, weights)
+        if len(codecs) > 1:
+            raise NotImplementedError(f"partial_fit takes one feature; got {len(codecs)}. Use fit.")
+        if codecs[0].kind == "levels" and not codecs[0].is_boolean:
+            raise ValueError("partial_fit does not take levels. Count them, and pass the counts to fit as sample_weight.")
+        if not first and not np.isnan(rows).all():
+            # A later batch may be written with more digits than the first.
+            codecs = (codecs[0].widen(read_table(X, self.categorical_features)[1][0]),)
+        self._codecs = codecs
+        self.target_, values = self._read_target(rows, y)
+        if values is not None:
+            raise ValueError("partial_fit takes samples, not a table. Leave y out, or use fit.")
+        return read_records(rows[:, 0], codecs[0], weights)
+
+    def _rows(self, X: ArrayLike) -> Array:
+        """X as numbers."""
+        if not hasattr(self, "distribution_"):  # Quicker than the check itself.
+            check_is_fitted(self)
+        return read_rows(self, X, self._codecs)[0]
+
+    def _cdf(self, rows: Array) -> Array:
+        if len(self._codecs) > 1:
+            return self.distribution_.cdf(rows)
+        return on_floats(self.distribution_).cdf(rows[:, 0])
 
     def predict(self, X: ArrayLike) -> Array:
-        """The CDF at each row of X, of shape (n_samples,)."""
-        points = self._points(X)
-        return self.distribution_.cdf(points)
+        """The CDF: the probability that every feature is at or below its value in the row.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The cumulative probabilities.
+
+        Raises
+        ------
+        ValueError
+            If a feature holds levels that have no order.
+        """
+        rows = self._rows(X)
+        for j, codec in enumerate(self._codecs):
+            if not codec.has_order:
+                raise ValueError(
+                    f"predict is the CDF, but the levels of feature {codec.name or j!r} have no order. Use "
+                    "score_samples, or a marginal or a conditional of distribution_."
+                )
+        return self._cdf(rows)
 
     def score_samples(self, X: ArrayLike) -> Array:
-        """The log-density at each row of X, of shape (n_samples,).
+        """The log-density of each row.
 
-        It is finite everywhere inside `bounds`: far from the data, a guard of weight under 1e-12 takes
-        over. ``distribution_.logpdf`` has no guard.
+        A value on a grid is scored by the probability of its cell, over the step, and a level by its
+        probability. Missing cells are integrated out. The result is finite everywhere inside `bounds`: far
+        from the data, a guard of weight under 1e-12 takes over. ``distribution_.logpdf`` has no guard.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The rows. The density of dates and durations is per day.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The log-densities; NaN for a row with nothing in it.
         """
-        return self._logpdf(self._points(X))
+        rows = self._rows(X)
+        return score_rows(self.distribution_, self._guard, rows)
 
     def score(
         self,
@@ -325,17 +427,18 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
         y: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         censored: ArrayLike | None = None,
+        truncation: TruncationLike = None,
     ) -> float:
         """The total log-likelihood, as in ``KernelDensity``; for a table, the negative mean squared error.
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features), or Intervals
-            The rows to score.
+        X : array-like or DataFrame of shape (n_samples, n_features), or Intervals
+            The rows to score. Those with nothing in them are left out.
         y : array-like of shape (n_samples,), optional
             Used only if the model was fitted to a table. Densities are compared in the scale of that table.
-        sample_weight, censored : array-like of shape (n_samples,), optional
-            As in `fit`. After a censored fit, `censored` is required.
+        sample_weight, censored, truncation : array-like, optional
+            As in `fit`. After a censored or a truncated fit, that argument is required.
 
         Returns
         -------
@@ -344,76 +447,159 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
         """
         check_is_fitted(self)
         if y is None or self.target_ == "samples":
-            logs, weights = self._log_likelihoods(X, sample_weight, censored)
-            return float(logs @ weights)
-        if censored is not None:
-            raise ValueError("censored applies to samples of one feature, not to a table.")
+            return self._likelihood(X, sample_weight, censored, truncation).total
         if isinstance(X, Intervals):
             raise ValueError("Intervals are samples, and take no y.")
-        fitted = (
-            self.predict(X) if self.target_ == "cdf" else self._table_scale * np.exp(self.score_samples(X))
-        )
-        errors = fitted - read_vector(y, "y", len(fitted))
+        _refuse_incomplete_rows(censored, truncation)
+        if self.target_ == "cdf":
+            fitted = self.predict(X)
+        else:
+            fitted = self._table_scale * np.exp(self.score_samples(X))
+        errors = read_vector(fitted, "X") - read_vector(y, "y", len(fitted))
         return -float(np.average(errors**2, weights=read_weights(sample_weight, len(fitted))))
 
-    def _log_likelihoods(
-        self, X: Samples, weights: ArrayLike | None, censored: ArrayLike | None
-    ) -> tuple[Array, Array]:
-        """The log-likelihood and the weight of each row that has any weight."""
+    def _likelihood(
+        self, X: Samples, weights: ArrayLike | None, censored: ArrayLike | None, truncation: TruncationLike
+    ) -> Likelihood:
         check_is_fitted(self)
-        if self.n_features_in_ > 1 and (censored is not None or isinstance(X, Intervals)):
-            raise ValueError("censored and Intervals apply to one feature; this model has several.")
+        if len(self._codecs) > 1:
+            if isinstance(X, Intervals):
+                raise ValueError("Intervals apply to one feature; this model has several.")
+            _refuse_incomplete_rows(censored, truncation)
+            logs = self.score_samples(X)
+            return Likelihood.of_rows(logs, read_weights(weights, len(logs)))
         if isinstance(X, Intervals):
-            if weights is not None or censored is not None:
-                raise ValueError("Intervals carry their own counts and censoring. Pass them alone.")
-            return log_probabilities(self.distribution_, self._guard, X.lower, X.upper), X.counts
+            self._refuse_beside_intervals(weights, censored, truncation)
+            return score_intervals(self.distribution_, self._guard, X)
         if self._censored and censored is None:
-            raise ValueError(
-                "This model was fitted with censored rows, so a score needs censored= too (all zeros if "
-                "none is). In a grid search, call sklearn.set_config(enable_metadata_routing=True), and "
-                "set_fit_request(censored=True).set_score_request(censored=True) on the estimator."
-            )
-        points = self._points(X)
-        weights, flags = read_weights(weights, len(points)), read_censored(censored, len(points))
-        if flags is None:
-            logs = self._logpdf(points)
-        else:
-            logs = log_probabilities(self.distribution_, self._guard, *censored_ends(points, flags))
-        return logs[weights > 0], weights[weights > 0]
-
-    def _deviance(
-        self, X: Samples, weights: ArrayLike | None, censored: ArrayLike | None
-    ) -> tuple[float, float]:
-        """-2 log-likelihood and the number of rows, with relative weights scaled to Kish's size."""
-        logs, weights = self._log_likelihoods(X, weights, censored)
-        if (weights != np.rint(weights)).any():
-            weights = weights * (weights.sum() / (weights @ weights))
-        return float(-2 * logs @ weights), float(weights.sum())
+            raise _needed_for_score("censored", "all zeros if no row is")
+        if self._truncated and truncation is None:
+            raise _needed_for_score("truncation", "(None, None) for rows from the whole population")
+        x = self._rows(X)[:, 0]
+        records = read_records(x, self._codecs[0], read_weights(weights, len(x)), censored, truncation)
+        return score_records(self.distribution_, self._guard, records)
 
     def aic(
-        self, X: Samples, sample_weight: ArrayLike | None = None, censored: ArrayLike | None = None
+        self,
+        X: Samples,
+        sample_weight: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
+        truncation: TruncationLike = None,
     ) -> float:
-        """Akaike's information criterion on the samples X; lower is better. Arguments are as in `score`."""
-        return self._deviance(X, sample_weight, censored)[0] + 2 * self._n_parameters
+        """Akaike's information criterion.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features), or Intervals
+            The samples.
+        sample_weight, censored, truncation : array-like, optional
+            As in `score`. Relative weights, and a histogram's shares, are scaled to the size that `fit` uses.
+
+        Returns
+        -------
+        float
+            Lower is better.
+        """
+        return self._likelihood(X, sample_weight, censored, truncation).deviance + 2 * self._n_parameters
 
     def bic(
-        self, X: Samples, sample_weight: ArrayLike | None = None, censored: ArrayLike | None = None
+        self,
+        X: Samples,
+        sample_weight: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
+        truncation: TruncationLike = None,
     ) -> float:
-        """Schwarz's information criterion on the samples X; lower is better. Arguments are as in `score`."""
-        deviance, size = self._deviance(X, sample_weight, censored)
-        return deviance + self._n_parameters * float(np.log(size))
+        """Schwarz's Bayesian information criterion.
 
-    def sample(self, n_samples: int = 1, random_state: Seed = None) -> Array:
-        """Independent draws, of shape (n_samples, n_features). The constructor's seed is not used."""
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features), or Intervals
+            The samples.
+        sample_weight, censored, truncation : array-like, optional
+            As in `aic`.
+
+        Returns
+        -------
+        float
+            Lower is better.
+        """
+        likelihood = self._likelihood(X, sample_weight, censored, truncation)
+        return likelihood.deviance + self._n_parameters * float(np.log(likelihood.size))
+
+    def sample(
+        self, n_samples: int = 1, random_state: Seed = None, *, as_frame: bool | Literal["auto"] = "auto"
+    ) -> Frame:
+        """Independent random rows.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+            The number of rows.
+        random_state : int, RandomState or Generator, optional
+            The source of randomness. The default is NumPy's global one, not the constructor's seed.
+        as_frame : "auto" or bool, default="auto"
+            True gives rows as the data were recorded: the same library, names, dtypes and rounding, and
+            missing cells where they tend to be. After a fit to an array, that is an array. False gives an
+            array of complete, unrounded rows. "auto" is True if any feature is not numeric.
+
+        Returns
+        -------
+        ndarray or DataFrame of shape (n_samples, n_features)
+            The rows.
+        """
         check_is_fitted(self)
         size = check_number(n_samples, "n_samples", 0, whole=True)
-        return self.distribution_.rvs(size=size, random_state=random_state).reshape(size, self.n_features_in_)
+        if not (is_auto(as_frame) or isinstance(as_frame, bool | np.bool_)):
+            raise ValueError(f"as_frame must be 'auto', True or False; got {as_frame!r}.")
+        recorded = any(c.kind != "number" for c in self._codecs) if is_auto(as_frame) else bool(as_frame)
+        rng = resolve_seed(random_state)
+        if len(self._codecs) > 1:
+            rows = draw_rows(self.distribution_, size, rng, recorded)
+        elif recorded:
+            rows = draw_values(self.distribution_, self._column, size, rng)[:, None]
+            rows[rng.random(size) < self._missing_share] = np.nan
+        else:
+            rows = on_floats(self.distribution_).rvs(size, rng)[:, None]
+        return write_table(record(rows, self._codecs), self._codecs) if recorded else write_array(rows, self._codecs)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "distribution_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
         tags.target_tags.required = False
         tags.regressor_tags.poor_score = True
         return tags
+
+    def _state(self) -> State:
+        state = super()._state()
+        if (column := state["fitted"].get("_column")) is not None:
+            state["fitted"]["_column"] = column._asdict()
+        return state
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        if (column := state["fitted"].get("_column")) is not None:
+            self._column = Column(**column)
+
+    @classmethod
+    def _migrate(cls, state: State, version: int) -> State:
+        state = super()._migrate(state, version)
+        if "distribution_" in state["fitted"]:
+            state["fitted"] |= {"_column": None, "_truncated": False, "_missing_share": 0.0}
+        return state
+
+
+def _refuse_incomplete_rows(censored: ArrayLike | None, truncation: TruncationLike) -> None:
+    for name, given in (("censored", censored), ("truncation", truncation)):
+        if given is not None:
+            raise ValueError(f"{name} applies to samples of one feature, not to a table or several features.")
+
+
+def _needed_for_score(name: str, neutral: str) -> ValueError:
+    return ValueError(
+        f"This model was fitted with {name}=, so a score needs {name}= too ({neutral}). In a grid search, "
+        f"call sklearn.set_config(enable_metadata_routing=True), and set_fit_request({name}=True)"
+        f".set_score_request({name}=True) on the estimator."
+    )

@@ -7,6 +7,7 @@ import sklearn
 from sklearn.base import BaseEstimator
 
 from .._distribution import Saved, State
+from .._validation.codecs import Codec
 
 # Where scikit-learn keeps what `set_fit_request` and `set_output` were told.
 _REQUESTS = "_metadata_request"
@@ -18,6 +19,7 @@ class SavedEstimator(Saved, BaseEstimator):
     """Saves its parameters, the attributes in `_saved`, and its routing and output settings as plain data."""
 
     _saved: ClassVar[tuple[str, ...]] = ()
+    _codecs: tuple[Codec, ...]  # Of the features, for those estimators that read whole tables
 
     def _state(self) -> State:
         attributes = dict(vars(self))
@@ -31,11 +33,15 @@ class SavedEstimator(Saved, BaseEstimator):
                 _OUTPUT,
             }
             attributes = {name: value for name, value in attributes.items() if name in declared}
+        if "_codecs" in attributes:
+            attributes["_codecs"] = [codec.dump() for codec in self._codecs]
         return self._sort_attributes(attributes)
 
     def _restore(self, state: State) -> None:
         # A parameter that is newer than the file gets its default.
         self.__dict__.update(self._defaults() | state["parameters"] | state["fitted"])
+        if "_codecs" in state["fitted"]:
+            self._codecs = tuple(map(Codec.load, state["fitted"]["_codecs"]))
         if state["output"]:
             setattr(self, _OUTPUT, dict(state["output"]))
         with sklearn.config_context(enable_metadata_routing=True):
@@ -44,7 +50,10 @@ class SavedEstimator(Saved, BaseEstimator):
 
     @classmethod
     def _migrate(cls, state: State, version: int) -> State:
-        """Format 1 held all attributes as they were."""
+        """Format 1 held all attributes as they were, and knew only columns of floats."""
+        if "_codecs" in cls._saved and "n_features_in_" in state:
+            names = state.get("feature_names_in_", [None] * state["n_features_in_"])
+            state = state | {"_codecs": [Codec(name).dump() for name in names]}
         return cls._sort_attributes(state)
 
     @classmethod

@@ -1,17 +1,69 @@
-"""The log-likelihood of censored rows and of intervals."""
+"""The log-likelihood of rows and of intervals, under the guard that keeps it finite."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from .._distribution import Distribution, Guard, State, guarded_logpdf
+from .._joint.distribution import JointDistribution, guarded_joint_logpdf
+from .._observations.intervals import Intervals
 from .._typing import Array
+from .._validation.arrays import censored_ends
+from .one_feature import Records, on_floats
+
+
+class Likelihood(NamedTuple):
+    """The log-likelihood of some rows, with what the information criteria need to know of them."""
+
+    total: float  # The weighted sum over the rows
+    weight: float  # The sum of the weights
+    size: float  # The number of observations that the weights stand for
+
+    @classmethod
+    def of_rows(cls, logs: Array, weights: Array | None) -> "Likelihood":
+        """Rows that score NaN have nothing in them, and are left out. Relative weights get Kish's size."""
+        weights = np.ones(len(logs)) if weights is None else weights
+        counted = (weights > 0) & ~np.isnan(logs)
+        if not counted.any():
+            raise ValueError("There is nothing to score: each row is missing, or has a sample_weight of zero.")
+        logs, weights = logs[counted], weights[counted]
+        weight = float(weights.sum())
+        are_counts = (weights == np.rint(weights)).all()
+        size = weight if are_counts else 1 / np.sum((weights / weight) ** 2)
+        return cls(float(logs @ weights), weight, float(size))
+
+    @property
+    def deviance(self) -> float:
+        return -2 * self.total * (self.size / self.weight)
+
+
+def score_rows(distribution: Distribution | JointDistribution, guard: State, rows: Array) -> Array:
+    """The log-density of each encoded row; NaN for a row with nothing in it."""
+    if isinstance(distribution, JointDistribution):
+        return guarded_joint_logpdf(distribution, rows, **guard)
+    return guarded_logpdf(on_floats(distribution), rows[:, 0], **guard)
+
+
+def score_records(distribution: Distribution, guard: State, records: Records) -> Likelihood:
+    records = records.present()
+    if records.flags is None:
+        logs = score_rows(distribution, guard, records.x[:, None])
+    else:
+        logs = _log_probabilities(distribution, guard, *censored_ends(records.x, records.flags))
+    return Likelihood.of_rows(logs, records.weights)
+
+
+def score_intervals(distribution: Distribution, guard: State, intervals: Intervals) -> Likelihood:
+    logs = _log_probabilities(distribution, guard, intervals.lower, intervals.upper)
+    return Likelihood.of_rows(logs, intervals.counts)._replace(size=intervals._rows.size)
 
 
 @np.errstate(all="ignore")
-def log_probabilities(distribution: Distribution, guard: State, lower: Array, upper: Array) -> Array:
+def _log_probabilities(distribution: Distribution, guard: State, lower: Array, upper: Array) -> Array:
     """The log-probability of each interval (lower, upper], or the log-density where the ends are equal."""
     result = np.empty(len(lower))
     exact = lower == upper
-    result[exact] = guarded_logpdf(distribution, lower[exact], **guard)
+    result[exact] = score_rows(distribution, guard, lower[exact, None])
     ends = lower[~exact], upper[~exact]
     floor = Guard.of_one(guard["centre"], guard["spread"], guard["bounds"])
     result[~exact] = floor.protect_masses(distribution.network.log_mass(*ends), *ends)

@@ -41,6 +41,10 @@ class Codec(NamedTuple):
         return self.kind != "levels" or self.ordered
 
     @property
+    def is_boolean(self) -> bool:
+        return bool(self.levels) and all(isinstance(level, bool) for level in self.levels)
+
+    @property
     def counts_local_days(self) -> bool:
         return self.time_zone is not None and self.tick == "D"
 
@@ -140,6 +144,15 @@ class Codec(NamedTuple):
             steps = np.rint(x * scale)
         # Adding zero turns -0.0 into 0.0.
         return np.where(np.isfinite(steps), steps / scale, x) + 0.0
+
+    def widen(self, other: "Codec") -> "Codec":
+        """The codec for this column's rows together with those of `other`. Its `encode` is unchanged."""
+        if self.kind == "number" and other.library == self.library:
+            finer = max(self, other, key=lambda codec: np.inf if codec.decimals is None else codec.decimals)
+            return self._replace(decimals=finer.decimals, dtype=finer.dtype)
+        if self.tick is None or other.tick is None or self.counts_local_days:
+            return self
+        return self._replace(tick=max(self.tick, other.tick, key=TICKS_PER_DAY.__getitem__))
 
     def dump(self) -> dict[str, object]:
         """The fields that differ from their defaults."""

@@ -42,14 +42,14 @@ def read_values(values: object, as_labels: bool = False) -> Values:
     if isinstance(values, nw.Series):
         return _read_series(values, as_labels)
     if isinstance(values, np.ma.MaskedArray):
-        values = np.where(np.ma.getmaskarray(values), np.array(None), _objects(values.data))
+        values = np.where(np.ma.getmaskarray(values), np.array(None), as_objects(values.data))
     elif not isinstance(values, np.ndarray | float | int | list):
         series = nw.from_native(values, series_only=True, pass_through=True)  # type: ignore[call-overload]
         if isinstance(series, nw.Series):
             return _read_series(series, as_labels)
     array = as_array(values)
     if as_labels or array.dtype == object:
-        return _read_objects(_objects(array), as_labels)
+        return _read_objects(as_objects(array), as_labels)
     if array.dtype.kind in "fiub":
         return Values("number", array.astype(float, copy=False))
     if array.dtype.kind not in _KINDS:
@@ -65,7 +65,7 @@ def as_array(values: object) -> Array:
     return np.asarray(values, dtype=object) if mixed else array
 
 
-def _objects(array: Array) -> Array:
+def as_objects(array: Array) -> Array:
     # NumPy would turn nanoseconds into plain integers.
     return (array.astype(f"{array.dtype.kind}8[us]") if array.dtype.kind in "mM" else array).astype(object)
 
@@ -75,7 +75,7 @@ def _read_series(series: nw.Series, as_labels: bool) -> Values:
     if dtype.is_nested():
         raise ValueError(f"It holds {dtype} values, not single ones. Split it into columns, or drop it.")
     if dtype.is_numeric() and not as_labels:
-        return Values("number", series.cast(nw.Float64).to_numpy())
+        return Values("number", (series if dtype == nw.Float64 else series.cast(nw.Float64)).to_numpy())
     if isinstance(dtype, nw.Datetime) and not as_labels:
         zone = getattr(getattr(series.to_native(), "dtype", None), "tz", None)
         name = dtype.time_zone if zone is None else name_zone(zone)

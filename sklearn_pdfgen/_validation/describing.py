@@ -4,13 +4,15 @@ from collections.abc import Hashable
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._typing import Array
+from .arrays import read_weights
 from .codecs import Codec
 from .columns import Values, read_values
 from .times import TICKS_PER_DAY, find_tick, to_wall_clock
 
-MAX_LEVELS = 10_000
+MAX_LEVELS = 5000  # A summary of one feature keeps this many values apart.
 
 # Text is an ID, and not a set of levels, if this share of its cells are distinct, unless they are so few
 # that they may all differ by chance.
@@ -21,13 +23,15 @@ _DECIMAL_ROWS = 2**18  # The decimals of a longer column are read from this many
 _GLANCE = 64  # So many cells rule out most guesses, at no cost.
 
 
-def describe(column: object, categorical: bool | None, weights: Array | None) -> tuple[Array, Codec]:
+def describe(column: object, categorical: bool | None, weights: ArrayLike | None) -> tuple[Array, Codec]:
     """A column's floats and its codec. `categorical` says whether it holds levels; None goes by its dtype."""
     codec = _storage(column)
+    if type(column) is np.ndarray and column.dtype.kind in "fiub" and not categorical:
+        _refuse_empty(np.isnan(column if np.isnan(column[:1]).all() else column[:1]))
+        return column, codec._replace(decimals=find_decimals(column, single=column.dtype == np.float32))
     has_categories = isinstance(column, nw.Series) and column.dtype in (nw.Categorical, nw.Enum)
     values = read_values(column, as_labels=bool(has_categories if categorical is None else categorical))
-    if values.missing.all():
-        raise ValueError("All its values are NaN or missing. Drop the column, or fill it.")
+    _refuse_empty(values.missing)
     if values.kind == "levels":
         codec = _with_levels(codec, values)
         if not categorical:
@@ -37,6 +41,13 @@ def describe(column: object, categorical: bool | None, weights: Array | None) ->
     else:
         codec = codec._replace(kind=values.kind, tick=_find_tick(values), time_zone=values.time_zone)
     return codec.encode_values(values), codec
+
+
+def _refuse_empty(missing: Array) -> None:
+    if not missing.size:
+        raise ValueError("It has 0 sample(s). Give at least one row.")
+    if missing.all():
+        raise ValueError("All its values are NaN or missing. Drop the column, or fill it.")
 
 
 def _storage(column: object) -> Codec:
@@ -80,9 +91,9 @@ def _with_levels(codec: Codec, values: Values) -> Codec:
     return codec._replace(kind="levels", levels=plain)
 
 
-def _refuse_identifiers(codec: Codec, present: Array, weights: Array | None) -> None:
+def _refuse_identifiers(codec: Codec, present: Array, weights: ArrayLike | None) -> None:
     # A table of frequencies names each level once, and its weights count the cells.
-    cells = present.sum() if weights is None else max(present.sum(), weights[present].sum())
+    cells = max(present.sum(), read_weights(weights, len(present))[present].sum())
     if cells > _FEW_CELLS and len(codec.levels) > _DISTINCT_SHARE * cells:
         raise ValueError(
             f"It has {len(codec.levels)} distinct labels in {cells:.0f} cells, like an ID or free text. "
@@ -119,4 +130,6 @@ def find_decimals(x: Array, single: bool = False) -> int | None:
     def writes(part: Array, decimals: int) -> bool:
         return bool((np.abs(part.round(decimals) - part) <= 2 * float(precision) * np.abs(part)).all())
 
+    if not writes(x[:_GLANCE], max(most, 0)):
+        return None
     return next((d for d in range(max(most, 0) + 1) if writes(x[:_GLANCE], d) and writes(x, d)), None)

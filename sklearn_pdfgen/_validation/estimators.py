@@ -1,20 +1,79 @@
 """Checks on what estimators are given."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
+from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from .._typing import Array
 from .arrays import refuse_non_numbers
+from .codecs import Codec
+from .columns import as_array
+from .frames import CategoricalFeatures, encode_table, is_frame, read_table
+from .parameters import naming
 
 
 def read_features(estimator: BaseEstimator, X: object, reset: bool, **options: object) -> Array:
-    """X as a 2-D float array. `options` go to `validate_data`."""
+    """X, which must hold numbers alone, as a 2-D float array. `options` go to `validate_data`."""
     refuse_non_numbers(X, "X")
     return validate_data(estimator, X, reset=reset, **{"dtype": np.float64, **options})
+
+
+def read_rows(
+    estimator: BaseEstimator,
+    X: object,
+    codecs: Sequence[Codec] | None = None,
+    categorical_features: CategoricalFeatures = "from_dtype",
+    weights: ArrayLike | None = None,
+) -> tuple[Array, tuple[Codec, ...]]:
+    """Any table as a matrix of numbers with NaN for missing cells, and the codec of each column.
+
+    Without `codecs` these are training rows, and the estimator is given their names and their width. An array
+    of one numeric feature keeps its dtype and is not copied, as it may be a memmap larger than the memory.
+    """
+    if codecs is not None and _needs_no_check(X, codecs):
+        rows = np.asarray(X)
+    else:
+        table = X if is_frame(X) else _check_shape(X)
+        validate_data(estimator, table, reset=codecs is None, skip_check_array=True)
+        if codecs is None:
+            rows, codecs = read_table(table, categorical_features, weights)
+        else:
+            rows = encode_table(table, codecs)
+    if rows.shape[1] > 1:
+        rows = rows.astype(float, copy=False)
+    _refuse_infinity(rows, codecs)
+    return rows, tuple(codecs)
+
+
+def _needs_no_check(X: object, codecs: Sequence[Codec]) -> bool:
+    """Whether X is a plain array that fits the codecs. scikit-learn's checks cost more than one row's result."""
+    if not (type(X) is np.ndarray and X.dtype.kind in "fiub" and X.shape[1:] == (len(codecs),) and len(X)):
+        return False
+    return all(codec.kind == "number" and codec.name is None for codec in codecs)
+
+
+def _check_shape(X: object) -> Array:
+    """X as a dense 2-D array that is not empty, or scikit-learn's error."""
+    array = as_array(X) if isinstance(X, list | tuple) else X
+    checked = check_array(array, dtype=None, ensure_all_finite=False, input_name="X")
+    return X if isinstance(X, np.ma.MaskedArray) else checked
+
+
+def _refuse_infinity(rows: Array, codecs: Sequence[Codec]) -> None:
+    # A sum and the extremes take no memory. The extremes are slower, but leave NaN out.
+    with np.errstate(all="ignore"):
+        if rows.dtype.kind != "f" or math.isfinite(rows.sum()):
+            return
+    for j, (x, codec) in enumerate(zip(rows.T, codecs, strict=True)):
+        if np.isinf([np.fmin.reduce(x), np.fmax.reduce(x)]).any():
+            with naming(codec.name or j):
+                raise ValueError("It contains infinity. Drop those rows, or mark the cells as missing with NaN.")
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from numpy.typing import ArrayLike
 from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 
 from .._typing import Array
@@ -15,9 +16,14 @@ from .describing import describe
 from .parameters import find_feature, naming
 from .writing import write_table
 
-__all__ = ["CategoricalFeatures", "encode_table", "named_columns", "read_table", "write_table"]
+__all__ = ["CategoricalFeatures", "encode_table", "is_frame", "named_columns", "read_table", "write_table"]
 
 CategoricalFeatures: TypeAlias = str | Sequence[int] | Sequence[str] | Sequence[bool] | Array | None
+
+
+def is_frame(X: object) -> bool:
+    """Whether X is a table with named columns, of any library."""
+    return not isinstance(X, np.ndarray | list) and hasattr(type(X), "columns")
 
 
 def named_columns(X: object) -> dict[Hashable, object] | None:
@@ -45,10 +51,12 @@ def named_columns(X: object) -> dict[Hashable, object] | None:
 
 
 def read_table(
-    X: object, categorical_features: CategoricalFeatures = "from_dtype", weights: Array | None = None
+    X: object, categorical_features: CategoricalFeatures = "from_dtype", weights: ArrayLike | None = None
 ) -> tuple[Array, tuple[Codec, ...]]:
     """The training rows as floats, and the codec of each column. `weights` tell counted levels from an ID."""
     named = named_columns(X)
+    if named == {}:
+        raise ValueError("X has 0 feature(s). Give at least one column.")
     labels = [] if named is None else list(named)
     columns = _by_position(X) if named is None else list(named.values())
     has_names = bool(labels) and all(isinstance(label, str) for label in labels)
@@ -58,7 +66,7 @@ def read_table(
     for j, (column, name, flag) in enumerate(zip(columns, names, flags, strict=True)):
         with naming(j if name is None else name):
             x, codec = describe(column, flag, weights)
-            if categorical_features is None and codec.kind == "levels" and codec.levels != (False, True):
+            if categorical_features is None and codec.kind == "levels" and not codec.is_boolean:
                 raise ValueError("It holds text, but categorical_features=None allows no levels.")
         encoded.append(x)
         codecs.append(codec._replace(name=name, label=labels[j] if labels and not has_names else None))
@@ -68,6 +76,8 @@ def read_table(
 def encode_table(X: object, codecs: Sequence[Codec]) -> Array:
     """Rows as floats, with the features on the last axis. Named columns are matched by name, in any order."""
     names = [codec.name for codec in codecs]
+    if _is_encoded(X, codecs):
+        return np.asarray(X, float if len(codecs) > 1 else None)
     named = named_columns(X)
     if named is None:
         columns = _by_position(X)
@@ -86,6 +96,17 @@ def encode_table(X: object, codecs: Sequence[Codec]) -> Array:
     return _stack(encoded)
 
 
+def _is_encoded(X: object, codecs: Sequence[Codec]) -> bool:
+    """Whether X is an array, or a pandas frame in the right order, whose numbers can be taken as they are."""
+    if any(codec.kind != "number" for codec in codecs):
+        return False
+    if is_pandas_dataframe(X):
+        in_order = X.columns.tolist() == [codec.name for codec in codecs]
+        return in_order and all(isinstance(d, np.dtype) and d.kind in "fiu" for d in X.dtypes.tolist())
+    is_plain = isinstance(X, np.ndarray) and not isinstance(X, np.ma.MaskedArray) and X.dtype.kind in "fiub"
+    return is_plain and np.shape(X)[-1:] == (len(codecs),)
+
+
 def _by_position(X: object) -> list[object]:
     array = X if isinstance(X, np.ma.MaskedArray) else as_array(X)
     return [array[..., j] for j in range(array.shape[-1] if array.ndim else 0)]
@@ -93,6 +114,8 @@ def _by_position(X: object) -> list[object]:
 
 def _stack(columns: list[Array]) -> Array:
     """The columns on the last axis, each of them contiguous."""
+    if len(columns) == 1:
+        return columns[0][..., None]
     return np.moveaxis(np.array(np.broadcast_arrays(*columns), float), 0, -1)
 
 

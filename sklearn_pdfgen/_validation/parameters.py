@@ -25,7 +25,7 @@ def check_number(value: object, name: str, low: float, high: float = math.inf, w
 def check_size(size: int | Sequence[int] | None) -> tuple[int, ...]:
     """The shape of the draws that `rvs` is asked for."""
     shape = () if size is None else size if isinstance(size, tuple | list) else (size,)
-    if not all(isinstance(length, Integral) and length >= 0 for length in shape):
+    if not all(isinstance(length, Integral) and int(length) >= 0 for length in shape):
         raise ValueError(f"size must be None, a non-negative int or a tuple of those; got {size!r}.")
     return tuple(cast(Sequence[int], shape))
 

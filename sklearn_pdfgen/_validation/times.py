@@ -5,12 +5,15 @@ Dates count from 1970-01-01. A float then resolves a date of this century to und
 
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from typing import TypeAlias
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from .._typing import Array
+
+Time: TypeAlias = date | timedelta | np.datetime64 | np.timedelta64 | str
 
 # The steps of a clock, coarsest first, under NumPy's names.
 TICKS_PER_DAY = {

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._typing import Array
 from .codecs import Codec
+from .columns import as_objects
 from .times import DATE_RANGE, longest
 
 if TYPE_CHECKING:
@@ -42,6 +43,24 @@ def write_table(X: Array, codecs: Sequence[Codec]) -> Frame:
     return _numpy_table(X, codecs)
 
 
+def write_array(X: Array, codecs: Sequence[Codec]) -> Array:
+    """The rows of X as an array: of floats where all features hold numbers, and otherwise of objects."""
+    if all(codec.kind == "number" for codec in codecs):
+        return X
+    numeric = all(c.kind == "number" or (c.levels and all(map(_is_number, c.levels))) for c in codecs)
+    columns = [as_objects(np.asarray(codec.decode(x))) for x, codec in zip(X.T, codecs, strict=True)]
+    return np.stack(columns, axis=1).astype(float if numeric else object)
+
+
+def record(X: Array, codecs: Sequence[Codec]) -> Array:
+    """The rows, with each column rounded as it was written."""
+    return np.array([codec.record(x) for x, codec in zip(X.T, codecs, strict=True)]).T
+
+
+def _is_number(level: object) -> bool:
+    return isinstance(level, int | float) and not isinstance(level, bool)
+
+
 def _cells(x: Array, codec: Codec) -> Array:
     """A column in NumPy's nearest dtype, within the range of the codec's. Missing whole numbers are 0."""
     if codec.kind == "levels":
@@ -61,9 +80,7 @@ def _cells(x: Array, codec: Codec) -> Array:
 def _numpy_table(X: Array, codecs: Sequence[Codec]) -> Array:
     dtype = np.dtype(codecs[0].dtype)
     if dtype.kind in "OUST":
-        return np.stack(
-            [np.asarray(c.decode(x)).astype(object) for x, c in zip(X.T, codecs, strict=True)], axis=1
-        )
+        return write_array(X, codecs)
     table = np.stack([_cells(x, codec) for x, codec in zip(X.T, codecs, strict=True)], axis=1)
     if dtype.kind in "iub" and np.isnan(X).any():
         return np.where(np.isnan(X), np.nan, table.astype(float))

@@ -1,0 +1,109 @@
+"""Samples of one feature: reading them with their weights, censoring and truncation, and fitting them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import Array, RandomLike
+
+from .._distribution import Distribution, WithMasses
+from .._observations.column import Column
+from .._observations.evidence import UNBOUNDED
+from .._observations.intervals import Intervals, combine
+from .._observations.summaries import BLOCK, summarize_columns
+from .._search import Fit, Settings, fit_samples
+from .._typing import Array
+from .._validation.arrays import read_censored, read_weights
+from .._validation.codecs import Codec
+from .._validation.windows import TruncationLike, read_windows
+
+
+class Records(NamedTuple):
+    """The rows of one feature as numbers. A field is None where the user gave none."""
+
+    x: Array  # NaN where the cell is missing
+    weights: Array | None = None
+    flags: Array | None = None  # 0 for an exact row, 1 for a right-censored and -1 for a left-censored one
+    windows: Array | None = None  # (n, 2): the row could be seen only between these ends
+
+    def take(self, rows: Array | slice) -> "Records":
+        return self._make(None if column is None else column[rows] for column in self)
+
+    @property
+    def has_gaps(self) -> bool:
+        return bool(np.isnan(self.x.min(initial=0)))
+
+    def present(self) -> "Records":
+        """The rows whose cell is not missing."""
+        return self.take(~np.isnan(self.x)) if self.has_gaps else self
+
+    @property
+    def total(self) -> float:
+        return float(len(self.x) if self.weights is None else self.weights.sum())
+
+    @property
+    def missing_weight(self) -> float:
+        if not self.has_gaps:
+            return 0.0
+        return sum(block.take(np.isnan(block.x)).total for block in self._blocks())
+
+    def _blocks(self) -> Iterator["Records"]:
+        """A block at a time, so that gaps never cause a memmap to be copied."""
+        return (self.take(slice(start, start + BLOCK)) for start in range(0, len(self.x), BLOCK))
+
+    def summarize(self) -> Intervals:
+        """The rows that are present, reduced to a bounded size."""
+        if not self.has_gaps:
+            return summarize_columns(self.x, self.weights, self.flags)
+        parts = [block.summarize() for block in map(Records.present, self._blocks()) if block.total]
+        if not parts:
+            raise ValueError("There is nothing to fit: each row is missing, or has a sample_weight of zero.")
+        return parts[0] if len(parts) == 1 else combine(parts)
+
+
+def read_records(
+    x: Array,
+    codec: Codec,
+    sample_weight: ArrayLike | None = None,
+    censored: ArrayLike | None = None,
+    truncation: TruncationLike = None,
+) -> Records:
+    """An encoded column, with the arguments of `fit` that go with it."""
+    if codec.kind == "levels" and (censored is not None or truncation is not None):
+        raise ValueError("censored and truncation apply to numbers, dates and durations, not to levels.")
+    if sample_weight is None or (isinstance(sample_weight, np.memmap) and sample_weight.shape == x.shape):
+        weights = sample_weight  # A memmap is checked as it is read, a block at a time.
+    else:
+        weights = read_weights(sample_weight, len(x))
+    return Records(x, weights, read_censored(censored, len(x)), read_windows(truncation, len(x), codec))
+
+
+def fit_summary(summary: Intervals, settings: Settings, codec: Codec) -> Fit:
+    """The fit to samples of one feature, whose distribution takes and gives the values of the codec."""
+    return with_codec(_fit_levels(summary) if codec.kind == "levels" else fit_samples(summary, settings), codec)
+
+
+def with_codec(fit: Fit, codec: Codec) -> Fit:
+    return replace(fit, distribution=fit.distribution._with_codec(codec))
+
+
+def on_floats(distribution: Distribution) -> Distribution:
+    """The same distribution, whose methods take and give encoded values."""
+    return distribution if distribution.codec.kind == "number" else distribution._with_codec(Codec())
+
+
+def draw_values(distribution: Distribution, column: Column | None, size: int, rng: Random) -> Array:
+    """Encoded draws, on the grid that the column was recorded on."""
+    x = on_floats(distribution).rvs(size, rng)
+    if column is None or column.grid is None:
+        return x
+    # A point mass need not lie on the grid.
+    return np.where(np.isin(x, distribution.network.masses.values), x, column.grid.round(x))
+
+
+def _fit_levels(summary: Intervals) -> Fit:
+    """Each level gets its share of the rows. The guard scores a level that was not seen."""
+    network = WithMasses(None, summary.lower, summary.counts / summary.counts.sum(), 1.0)
+    guard = {"centre": 0.0, "spread": 1.0, "bounds": UNBOUNDED, "width": 1.0}
+    return Fit(Distribution(network), guard, summary._rows.size, n_parameters=len(summary) - 1)
