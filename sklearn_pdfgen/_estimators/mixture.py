@@ -6,7 +6,7 @@ from typing import Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin, clone
+from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
@@ -14,9 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._distribution import State
 from .._joint.fit import fit_joint
-from .._observations.intervals import Intervals, combine
-from .._observations.column import Column
 from .._joint.tabular import draw_rows
+from .._observations.column import Column
+from .._observations.intervals import Intervals, combine
 from .._search import Fit, fit_cdf_table, fit_pdf_table
 from .._typing import Array, Random, Seed
 from .._validation.arrays import read_vector, read_weights
@@ -28,8 +28,8 @@ from .._validation.seeds import resolve_seed
 from .._validation.windows import TruncationLike
 from .._validation.writing import Frame, record, write_array, write_table
 from .one_feature import Records, draw_values, fit_summary, on_floats, read_records, with_codec
-from .scoring import Likelihood, score_intervals, score_records, score_rows
 from .saving import SavedEstimator
+from .scoring import Likelihood, score_intervals, score_records, score_rows
 from .settings import ActivationsLike, BoundsLike, DiscreteLike, ResolutionLike, read_settings
 from .target import read_target, require_close_fit
 
@@ -237,7 +237,9 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
     def _start_with_intervals(self, *other_arguments: object) -> None:
         self._refuse_beside_intervals(*other_arguments)
         if self.target in ("cdf", "pdf"):
-            raise ValueError(f"Intervals are samples, not a table for target={self.target!r}. Pass them alone.")
+            raise ValueError(
+                f"Intervals are samples, not a table for target={self.target!r}. Pass them alone."
+            )
         self.__dict__.pop("feature_names_in_", None)
         self.n_features_in_ = 1
         self.target_ = "samples"
@@ -246,7 +248,9 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
     @staticmethod
     def _refuse_beside_intervals(*other_arguments: object) -> None:
         if any(given is not None for given in other_arguments):
-            raise ValueError("Intervals are samples that carry their own counts and censoring. Pass them alone.")
+            raise ValueError(
+                "Intervals are samples that carry their own counts and censoring. Pass them alone."
+            )
 
     def _read_target(self, rows: Array, y: ArrayLike | None) -> tuple[str, Array | None]:
         """What the rows are, and y if it is used."""
@@ -305,7 +309,9 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
         return getattr(self, "n_features_in_", 1) == 1
 
     @available_if(_has_one_feature)
-    def partial_fit(self, X: Samples, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
+    def partial_fit(
+        self, X: Samples, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Add a batch of samples of one feature, and refit to all batches so far.
 
         The model keeps a bounded summary of the batches, whose order does not matter.
@@ -348,12 +354,16 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
             self._warn_unless_converged()
         return self
 
-    def _read_batch(self, X: ArrayLike, y: ArrayLike | None, weights: ArrayLike | None, first: bool) -> Records:
+    def _read_batch(
+        self, X: ArrayLike, y: ArrayLike | None, weights: ArrayLike | None, first: bool
+    ) -> Records:
         rows, codecs = read_rows(self, X, None if first else self._codecs, self.categorical_features, weights)
         if len(codecs) > 1:
             raise NotImplementedError(f"partial_fit takes one feature; got {len(codecs)}. Use fit.")
         if codecs[0].kind == "levels" and not codecs[0].is_boolean:
-            raise ValueError("partial_fit does not take levels. Count them, and pass the counts to fit as sample_weight.")
+            raise ValueError(
+                "partial_fit does not take levels. Count them, and pass the counts to fit as sample_weight."
+            )
         if not first and not np.isnan(rows).all():
             # A later batch may be written with more digits than the first.
             codecs = (codecs[0].widen(read_table(X, self.categorical_features)[1][0]),)
@@ -560,7 +570,11 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
             rows[rng.random(size) < self._missing_share] = np.nan
         else:
             rows = on_floats(self.distribution_).rvs(size, rng)[:, None]
-        return write_table(record(rows, self._codecs), self._codecs) if recorded else write_array(rows, self._codecs)
+        return (
+            write_table(record(rows, self._codecs), self._codecs)
+            if recorded
+            else write_array(rows, self._codecs)
+        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "distribution_")
@@ -589,6 +603,13 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
         if "distribution_" in state["fitted"]:
             state["fitted"] |= {"_column": None, "_truncated": False, "_missing_share": 0.0}
         return state
+
+
+def read_template(estimator: object) -> MixtureCDFRegressor:
+    """The `estimator` parameter of a transformer."""
+    if not isinstance(estimator, MixtureCDFRegressor | None):
+        raise TypeError(f"estimator must be a MixtureCDFRegressor or None; got {estimator!r}.")
+    return MixtureCDFRegressor() if estimator is None else estimator
 
 
 def _refuse_incomplete_rows(censored: ArrayLike | None, truncation: TruncationLike) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import Array, RandomLike
+from numpy.typing import Array
 
 from .._distribution import Distribution, WithMasses
 from .._observations.column import Column
@@ -81,7 +81,9 @@ def read_records(
 
 def fit_summary(summary: Intervals, settings: Settings, codec: Codec) -> Fit:
     """The fit to samples of one feature, whose distribution takes and gives the values of the codec."""
-    return with_codec(_fit_levels(summary) if codec.kind == "levels" else fit_samples(summary, settings), codec)
+    return with_codec(
+        _fit_levels(summary) if codec.kind == "levels" else fit_samples(summary, settings), codec
+    )
 
 
 def with_codec(fit: Fit, codec: Codec) -> Fit:
@@ -100,6 +102,16 @@ def draw_values(distribution: Distribution, column: Column | None, size: int, rn
         return x
     # A point mass need not lie on the grid.
     return np.where(np.isin(x, distribution.network.masses.values), x, column.grid.round(x))
+
+
+def typical_value(distribution: Distribution) -> float:
+    """The encoded likeliest level, or the mean; the median where the tails are too heavy for a mean."""
+    if distribution.codec.kind == "levels":
+        masses = distribution.network.masses
+        return float(masses.values[masses.probabilities.argmax()])
+    numeric = on_floats(distribution)
+    tails = [numeric.network.tail_index(upper) for upper in (False, True)]
+    return float(numeric.mean() if min(tails) > 1 else numeric.median())
 
 
 def _fit_levels(summary: Intervals) -> Fit:

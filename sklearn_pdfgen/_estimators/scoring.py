@@ -25,7 +25,9 @@ class Likelihood(NamedTuple):
         weights = np.ones(len(logs)) if weights is None else weights
         counted = (weights > 0) & ~np.isnan(logs)
         if not counted.any():
-            raise ValueError("There is nothing to score: each row is missing, or has a sample_weight of zero.")
+            raise ValueError(
+                "There is nothing to score: each row is missing, or has a sample_weight of zero."
+            )
         logs, weights = logs[counted], weights[counted]
         weight = float(weights.sum())
         are_counts = (weights == np.rint(weights)).all()

@@ -102,7 +102,9 @@ def _per_feature(
     return settings
 
 
-def _for_all(given: object, default: object, read: Callable[[object, Codec], _T], codecs: Sequence[Codec]) -> list[_T]:
+def _for_all(
+    given: object, default: object, read: Callable[[object, Codec], _T], codecs: Sequence[Codec]
+) -> list[_T]:
     """One setting goes to each feature that it suits, such as a pair of numbers to the numeric ones."""
     settings, refusals = [], []
     for codec in codecs:
@@ -126,7 +128,10 @@ def _is_one_pair(entries: list) -> bool:
 def _read_bounds(given: object, codec: Codec) -> Bounds:
     ends = [None, None] if given is None else _entries(given)
     if ends is not None and len(ends) == 2:
-        low, high = (default if end is None else _read_end(end, codec) for end, default in zip(ends, UNBOUNDED, strict=True))
+        low, high = (
+            default if end is None else _read_end(end, codec)
+            for end, default in zip(ends, UNBOUNDED, strict=True)
+        )
         if low < high:
             return low, high
     raise ValueError(f"bounds must be (low, high) with low < high, where either may be None; got {given!r}.")

@@ -1,52 +1,74 @@
 """`CDFTransformer`."""
 
+import warnings
 from collections.abc import Callable
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin, clone
-from sklearn.utils import Tags, check_array
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from .._distribution import Distribution, from_probit, probit
+from .._distribution import State
+from .._distribution.grid import Grid
+from .._search import Fit, Settings, fit_samples
 from .._typing import Array
-from .._validation.arrays import read_weights, refuse_non_numbers
-from .._validation.estimators import read_features, unchanged_on_failure
-from .._validation.parameters import check_option, naming
-from .mixture import MixtureCDFRegressor
+from .._validation.arrays import read_weights
+from .._validation.codecs import Codec
+from .._validation.estimators import read_rows, unchanged_on_failure
+from .._validation.frames import is_frame
+from .._validation.parameters import check_flag, check_option, naming
+from .column_maps import ColumnMap
+from .mixture import MixtureCDFRegressor, read_template
+from .one_feature import Records
 from .saving import SavedEstimator
 from .settings import read_settings
-
-_MAX_SCORE = 37.0  # Normal scores end here, where their tail probability is about the smallest float.
-_WALL_SCORE = 8.0  # About as far out as a uniform output can tell.
-_AT_WALL = 1e-6  # Of the spread: a value this near a wall is on it.
 
 
 class CDFTransformer(OneToOneFeatureMixin, TransformerMixin, SavedEstimator):
     """Map each column to a uniform or normal one, through a CDF that is fitted to it.
 
     As ``QuantileTransformer`` does, but smoothly: values beyond the training range keep their order and can
-    be mapped back, and a fitted transformer holds no training values. NaN is ignored in `fit`, and passed on.
+    be mapped back, and a fitted transformer holds no list of training values. A point mass, a count or a
+    rounded value goes to the middle of its share. NaN is ignored in `fit`, and passed on.
 
     Parameters
     ----------
     estimator : MixtureCDFRegressor, default=None
-        Cloned for each column. Its `bounds` and `resolution` may have one entry per column. The default is
-        ``MixtureCDFRegressor()``.
+        Holds the settings of each column's fit. Its `bounds`, `resolution` and `discrete` may have one entry
+        per column. The default is ``MixtureCDFRegressor()``.
     output_distribution : {"uniform", "normal"}, default="uniform"
-        The distribution of each output column. A point mass goes to the middle of its share. Normal scores
-        are always finite: at most 37 in size, or 8 at a steep wall.
+        The distribution of each output column. Normal scores are always finite: at most 37 in size, or 8 at
+        a steep wall.
+    clip : bool, default=False
+        Whether `inverse_transform` stays within the training range, as that of ``QuantileTransformer`` does.
+        Set it to transform a regressor's target: predictions may lie beyond any output, and a heavy tail
+        would make them huge.
+    n_jobs : int, default=None
+        The number of columns that are fitted at once. None is 1, unless in a ``joblib.parallel_config``.
 
     Attributes
     ----------
     distributions_ : list of Distribution
         The distribution of each column.
+    data_range_ : ndarray of shape (n_features, 2)
+        The least and the greatest training value of each column.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of str
         Their names, where X had names.
+
+    See Also
+    --------
+    MixtureCDFRegressor : The distribution of one column, or of several together.
+    sklearn.preprocessing.QuantileTransformer : The same map, by the empirical CDF.
+
+    References
+    ----------
+    .. [1] Chen, Song, Hwang and Wu, Physica A, 2019. doi:10.1016/j.physa.2019.123344. The CDF network.
 
     Examples
     --------
@@ -60,21 +82,28 @@ class CDFTransformer(OneToOneFeatureMixin, TransformerMixin, SavedEstimator):
     True
     """
 
-    _saved = ("distributions_",)
+    _saved = ("distributions_", "data_range_", "_codecs", "_grids")
 
     def __init__(
-        self, estimator: MixtureCDFRegressor | None = None, *, output_distribution: str = "uniform"
+        self,
+        estimator: MixtureCDFRegressor | None = None,
+        *,
+        output_distribution: Literal["uniform", "normal"] = "uniform",
+        clip: bool = False,
+        n_jobs: int | None = None,
     ) -> None:
         self.estimator = estimator
         self.output_distribution = output_distribution
+        self.clip = clip
+        self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit a distribution to each column.
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The samples, which may hold NaN.
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            Numbers, which may be missing.
         y : None
             Ignored.
         sample_weight : array-like of shape (n_samples,), optional
@@ -83,102 +112,118 @@ class CDFTransformer(OneToOneFeatureMixin, TransformerMixin, SavedEstimator):
         Returns
         -------
         self
+            The fitted transformer.
         """
         self._is_normal()
-        template = MixtureCDFRegressor() if self.estimator is None else self.estimator
-        if not isinstance(template, MixtureCDFRegressor):
-            raise TypeError(f"estimator must be a MixtureCDFRegressor or None; got {template!r}.")
+        check_flag(self.clip, "clip")
+        template = read_template(self.estimator)
         with unchanged_on_failure(self):
-            X = read_features(self, X, reset=True, ensure_all_finite="allow-nan")
-            weights = None if sample_weight is None else read_weights(sample_weight, len(X))
-            names, distributions = getattr(self, "feature_names_in_", range(X.shape[1])), []
-            for name, x, own in zip(names, X.T, read_settings(template, X.shape[1]), strict=True):
-                step, known = "auto" if own.resolution is None else own.resolution, ~np.isnan(x)
-                model = clone(template).set_params(bounds=own.bounds, resolution=step)
-                with naming(name):
-                    if not known.any():
-                        raise ValueError("All its values are NaN. Drop the column, or fill it.")
-                    model.fit(x[known, None], sample_weight=None if weights is None else weights[known])
-                distributions.append(model.distribution_)
-            self.distributions_ = distributions
+            rows, codecs = read_rows(self, X, categorical_features=None)
+            self._codecs = tuple(_as_numbers(codec, j) for j, codec in enumerate(codecs))
+            weights = None if sample_weight is None else read_weights(sample_weight, len(rows))
+            names = [codec.name or j for j, codec in enumerate(codecs)]
+            columns = zip(rows.T, read_settings(template, self._codecs), names, strict=True)
+            fits = Parallel(self.n_jobs)(delayed(_fit_column)(*column, weights) for column in columns)
+            self.distributions_ = [fit.distribution for fit in fits]
+            self._grids = [fit.column.grid and tuple(fit.column.grid) for fit in fits]
+            seen = rows if weights is None else rows[weights > 0]
+            self.data_range_ = np.array([np.fmin.reduce(seen), np.fmax.reduce(seen)], float).T
+            if slow := [name for name, fit in zip(names, fits, strict=True) if not fit.converged]:
+                message = f"The fits of {slow} did not converge. Raise the estimator's max_iter or tol."
+                warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
     def transform(self, X: ArrayLike) -> Array:
-        """Each value's cumulative probability, or the normal quantile of that; same shape as X."""
-        check_is_fitted(self)
-        X = read_features(self, X, reset=False, ensure_all_finite="allow-nan")
-        return self._by_column(_to_normal if self._is_normal() else _to_uniform, X)
+        """Each value's cumulative probability, or the normal quantile of that.
 
-    def inverse_transform(self, X: ArrayLike) -> Array:
-        """The values in the original units; same shape as X.
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The values.
 
-        A uniform output of exactly 0 or 1 gives the most extreme value that can be told from it.
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            The outputs.
         """
         check_is_fitted(self)
-        # `transform` may have dropped the names, so they are checked only where both sides have them.
-        if hasattr(X, "columns") and hasattr(self, "feature_names_in_"):
-            X = read_features(self, X, reset=False, ensure_all_finite="allow-nan")
-        refuse_non_numbers(X, "X")
-        outputs = check_array(X, dtype=float, ensure_all_finite="allow-nan", input_name="X")
-        if outputs.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"X has {outputs.shape[1]} features, but CDFTransformer is expecting {self.n_features_in_}."
-            )
+        rows, _ = read_rows(self, X, self._codecs)
+        return self._by_column(ColumnMap.to_normal if self._is_normal() else ColumnMap.to_uniform, rows)
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """The values in the original units. Those of a discrete column, such as counts, come back whole.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The outputs. A uniform one of exactly 0 or 1 gives the most extreme value that can be told from
+            it, and one beyond those needs `clip`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            The values.
+        """
+        check_is_fitted(self)
+        outputs = self._read_outputs(X)
         if self._is_normal():
-            return self._by_column(_from_normal, outputs)
-        if ((outputs < 0) | (outputs > 1)).any():
+            values = self._by_column(ColumnMap.from_normal, outputs)
+        elif self.clip or not ((outputs < 0) | (outputs > 1)).any():
+            values = self._by_column(ColumnMap.from_uniform, outputs.clip(0, 1))
+        else:
             raise ValueError(
                 f"X must hold probabilities, but runs from {np.nanmin(outputs):g} to {np.nanmax(outputs):g}. "
-                "Clip it to [0, 1], or use output_distribution='normal', which has no ends."
+                "For a regressor's predictions, set clip=True."
             )
-        return self._by_column(_from_uniform, outputs)
+        return values.clip(*self.data_range_.T) if self.clip else values
+
+    def _read_outputs(self, X: ArrayLike) -> Array:
+        """`transform` may have dropped the names, so they are checked only where both sides have them."""
+        if is_frame(X) and hasattr(self, "feature_names_in_"):
+            return read_rows(self, X, self._codecs)[0]
+        nameless = CDFTransformer()
+        nameless.n_features_in_ = self.n_features_in_
+        table = np.asarray(X) if is_frame(X) else X
+        return read_rows(nameless, table, [Codec()] * self.n_features_in_)[0]
 
     def _is_normal(self) -> bool:
         return check_option(self.output_distribution, "output_distribution", "uniform", "normal") == "normal"
 
     @np.errstate(all="ignore")
-    def _by_column(self, method: Callable[[Distribution, Array], Array], X: Array) -> Array:
-        return np.column_stack([*map(method, self.distributions_, X.T)])
+    def _by_column(self, method: Callable[[ColumnMap, Array], Array], X: Array) -> Array:
+        result = np.full(X.shape, np.nan, order="F")
+        for x, out, distribution, grid in zip(X.T, result.T, self.distributions_, self._grids, strict=True):
+            known = ~np.isnan(x)
+            out[known] = method(ColumnMap(distribution, grid and Grid(*grid)), x[known].astype(float))
+        return result
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
-
-def _to_uniform(distribution: Distribution, x: Array) -> Array:
-    result, masses = distribution.cdf(x), distribution.network.masses
-    rows, index = masses.find(x)
-    result[rows] -= masses.probabilities[index] / 2
-    return result
-
-
-def _from_uniform(distribution: Distribution, u: Array) -> Array:
-    x = distribution.ppf(u)
-    ends = np.isinf(x)
-    x[ends] = _from_normal(distribution, np.sign(x[ends]) * _WALL_SCORE)
-    return x
+    @classmethod
+    def _migrate(cls, state: State, version: int) -> State:
+        """Format 1 transformed each value by itself, and did not keep the training range."""
+        state = super()._migrate(state, version)
+        if count := len(state["fitted"].get("distributions_", ())):
+            state["fitted"] |= {
+                "_grids": [None] * count,
+                "data_range_": np.tile([-np.inf, np.inf], (count, 1)),
+            }
+        return state
 
 
-def _limits(distribution: Distribution) -> Array:
-    """The size of the lowest and of the highest score; less at a wall that values can reach."""
-    levels = special.ndtr([-_WALL_SCORE, -1.0])
-    far, near = np.transpose([distribution.ppf(levels), distribution.isf(levels)])
-    return np.where(np.abs(far - distribution.support()) <= _AT_WALL * np.ptp(near), _WALL_SCORE, _MAX_SCORE)
+def _as_numbers(codec: Codec, j: int) -> Codec:
+    """Booleans count as 0 and 1."""
+    if codec.kind in ("datetime", "duration"):
+        raise ValueError(
+            f"Feature {codec.name or j!r} holds dates or durations, and CDFTransformer takes numbers. Convert "
+            "it to a unit of your choice, such as days since a start date."
+        )
+    return Codec(codec.name)
 
 
-def _to_normal(distribution: Distribution, x: Array) -> Array:
-    lowest, highest = _limits(distribution)
-    known = ~np.isnan(x)
-    scores = np.full(len(x), np.nan)
-    scores[known] = probit(distribution.network, x[known]).clip(-lowest, highest)
-    rows, _ = distribution.network.masses.find(x)
-    scores[rows] = special.ndtri(_to_uniform(distribution, x[rows]))
-    return scores
-
-
-def _from_normal(distribution: Distribution, z: Array) -> Array:
-    known = ~np.isnan(z)
-    x = np.full(len(z), np.nan)
-    x[known] = from_probit(distribution.network, z[known].clip(-_MAX_SCORE, _MAX_SCORE))
-    return x.clip(-np.finfo(float).max, np.finfo(float).max)
+def _fit_column(x: Array, settings: Settings, name: str | int, weights: Array | None) -> Fit:
+    with naming(name):
+        return fit_samples(Records(x, weights).summarize(), settings)

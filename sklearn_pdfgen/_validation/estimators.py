@@ -73,7 +73,9 @@ def _refuse_infinity(rows: Array, codecs: Sequence[Codec]) -> None:
     for j, (x, codec) in enumerate(zip(rows.T, codecs, strict=True)):
         if np.isinf([np.fmin.reduce(x), np.fmax.reduce(x)]).any():
             with naming(codec.name or j):
-                raise ValueError("It contains infinity. Drop those rows, or mark the cells as missing with NaN.")
+                raise ValueError(
+                    "It contains infinity. Drop those rows, or mark the cells as missing with NaN."
+                )
 
 
 @contextmanager

@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from numpy.typing import ArrayLike
 from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
+from numpy.typing import ArrayLike
 
 from .._typing import Array
 from .codecs import Codec
@@ -67,7 +67,7 @@ def read_table(
         with naming(j if name is None else name):
             x, codec = describe(column, flag, weights)
             if categorical_features is None and codec.kind == "levels" and not codec.is_boolean:
-                raise ValueError("It holds text, but categorical_features=None allows no levels.")
+                raise ValueError("It holds text, and only numbers are allowed here. Convert it, or drop it.")
         encoded.append(x)
         codecs.append(codec._replace(name=name, label=labels[j] if labels and not has_names else None))
     return _stack(encoded), tuple(codecs)
@@ -75,25 +75,27 @@ def read_table(
 
 def encode_table(X: object, codecs: Sequence[Codec]) -> Array:
     """Rows as floats, with the features on the last axis. Named columns are matched by name, in any order."""
-    names = [codec.name for codec in codecs]
     if _is_encoded(X, codecs):
         return np.asarray(X, float if len(codecs) > 1 else None)
-    named = named_columns(X)
-    if named is None:
-        columns = _by_position(X)
-    elif names[0] is not None and any(isinstance(label, str) for label in named):
-        if set(named) != set(names):
-            raise ValueError(f"X must have the columns {names}; got {list(named)}.")
-        columns = [named[name] for name in names]
-    else:
-        columns = list(named.values())
-    if len(columns) != len(codecs):
-        raise ValueError(f"X must have {len(codecs)} features on its last axis; got {len(columns)}.")
     encoded = []
-    for j, (column, codec) in enumerate(zip(columns, codecs, strict=True)):
-        with naming(j if codec.name is None else codec.name):
+    for j, (column, codec) in enumerate(zip(select_columns(X, codecs), codecs, strict=True)):
+        with naming(codec.name or j):
             encoded.append(codec.encode(column))
     return _stack(encoded)
+
+
+def select_columns(X: object, codecs: Sequence[Codec]) -> list[object]:
+    """The column of X for each codec: by name where both sides have names, and otherwise by position."""
+    names = [codec.name for codec in codecs]
+    named = named_columns(X)
+    if named is not None and names[0] is not None and any(isinstance(label, str) for label in named):
+        if set(named) != set(names):
+            raise ValueError(f"X must have the columns {names}; got {list(named)}.")
+        return [named[name] for name in names]
+    columns = _by_position(X) if named is None else list(named.values())
+    if len(columns) != len(codecs):
+        raise ValueError(f"X must have {len(codecs)} features on its last axis; got {len(columns)}.")
+    return columns
 
 
 def _is_encoded(X: object, codecs: Sequence[Codec]) -> bool:

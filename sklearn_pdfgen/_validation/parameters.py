@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Literal, cast, overload
 
+import numpy as np
+
 
 @overload
 def check_number(value: object, name: str, low: float, high: float = ..., *, whole: Literal[True]) -> int: ...
@@ -36,6 +38,12 @@ def is_auto(value: object) -> bool:
 
 def check_verbose(value: object) -> int:
     return check_number(int(value) if isinstance(value, bool) else value, "verbose", 0, whole=True)
+
+
+def check_flag(value: object, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
+    return bool(value)
 
 
 def check_option(value: object, name: str, *options: str) -> str:

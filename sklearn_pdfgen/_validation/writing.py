@@ -25,22 +25,35 @@ Frame: TypeAlias = "Array | pd.DataFrame | pl.DataFrame | pa.Table"
 
 def write_table(X: Array, codecs: Sequence[Codec]) -> Frame:
     """The rows of X as users hold them, with NaN as a missing cell. Only what a dtype needs is rounded."""
-    pairs = list(zip(X.T, codecs, strict=True))
+    columns = [to_cells(x, codec) for x, codec in zip(X.T, codecs, strict=True)]
+    return write_cells(columns, np.isnan(X), codecs)
+
+
+def write_cells(columns: Sequence[Array], missing: Array, codecs: Sequence[Codec]) -> Frame:
+    """`write_table` for the results of `to_cells`, and the mask of the missing ones."""
+    parts = list(zip(columns, missing.T, codecs, strict=True))
+    labels = [codec.label if codec.name is None else codec.name for codec in codecs]
     library = codecs[0].library
     if library == "pandas":
         import pandas as pd
 
-        frame = pd.DataFrame({j: _pandas_column(x, codec) for j, (x, codec) in enumerate(pairs)})
-        return frame.set_axis(pd.Index([c.label if c.name is None else c.name for c in codecs]), axis=1)
+        frame = pd.concat([_pandas_column(*part) for part in parts], axis=1)
+        return frame.set_axis(pd.Index(labels), axis=1)
     if library == "polars":
         import polars as pl
 
-        return pl.DataFrame({str(codec.name): _polars_column(x, codec) for x, codec in pairs})
+        return pl.DataFrame([_polars_column(*part) for part in parts], schema=list(map(str, labels)))
     if library == "pyarrow":
         import pyarrow as pa
 
-        return pa.table({codec.name: _arrow_column(x, codec) for x, codec in pairs})
-    return _numpy_table(X, codecs)
+        return pa.table([_arrow_column(*part) for part in parts], names=labels)
+    dtypes = [np.dtype(codec.dtype) for codec in codecs]
+    if any(dtype.kind in "OUST" for dtype in dtypes):
+        return np.stack([as_objects(cells) for cells in columns], axis=1)
+    table = np.stack(columns, axis=1)
+    if missing.any() and dtypes[0].kind in "iub":
+        return np.where(missing, np.nan, table.astype(float))
+    return table.astype(np.result_type(*dtypes))
 
 
 def write_array(X: Array, codecs: Sequence[Codec]) -> Array:
@@ -61,7 +74,7 @@ def _is_number(level: object) -> bool:
     return isinstance(level, int | float) and not isinstance(level, bool)
 
 
-def _cells(x: Array, codec: Codec) -> Array:
+def to_cells(x: Array, codec: Codec) -> Array:
     """A column in NumPy's nearest dtype, within the range of the codec's. Missing whole numbers are 0."""
     if codec.kind == "levels":
         return codec.decode(x)
@@ -77,20 +90,9 @@ def _cells(x: Array, codec: Codec) -> Array:
     return x
 
 
-def _numpy_table(X: Array, codecs: Sequence[Codec]) -> Array:
-    dtype = np.dtype(codecs[0].dtype)
-    if dtype.kind in "OUST":
-        return write_array(X, codecs)
-    table = np.stack([_cells(x, codec) for x, codec in zip(X.T, codecs, strict=True)], axis=1)
-    if dtype.kind in "iub" and np.isnan(X).any():
-        return np.where(np.isnan(X), np.nan, table.astype(float))
-    return table.astype(dtype)
-
-
-def _pandas_column(x: Array, codec: Codec) -> "pd.Series":
+def _pandas_column(cells: Array, missing: Array, codec: Codec) -> "pd.Series":
     import pandas as pd
 
-    cells = _cells(x, codec)
     if codec.dtype == "category":
         if codec.kind == "number":  # Such numbers need not be among the categories.
             return pd.Series(cells)
@@ -102,17 +104,16 @@ def _pandas_column(x: Array, codec: Codec) -> "pd.Series":
             return column.dt.as_unit(unit.group(1))
     elif codec.kind == "datetime" and codec.dtype == "object" and codec.tick == "D":
         return column.dt.date
-    if cells.dtype.kind in "iu" and np.isnan(x).any():
-        return column.astype(codec.dtype).mask(np.isnan(x))
+    if cells.dtype.kind in "iu" and missing.any():
+        return column.astype(codec.dtype).mask(missing)
     return column.astype(codec.dtype)
 
 
-def _polars_column(x: Array, codec: Codec) -> "pl.Series":
+def _polars_column(cells: Array, missing: Array, codec: Codec) -> "pl.Series":
     import polars as pl
 
-    cells = _cells(x, codec)
     column = pl.Series(cells.tolist() if codec.kind == "levels" else cells)
-    column = column.scatter(np.flatnonzero(np.isnan(x)), None) if codec.kind == "number" else column
+    column = column.scatter(np.flatnonzero(missing), None) if codec.kind == "number" else column
     name = codec.dtype.partition("(")[0]
     if name == "Enum":
         return column.cast(pl.Enum([str(category) for category in codec.categories]))
@@ -126,10 +127,10 @@ def _polars_column(x: Array, codec: Codec) -> "pl.Series":
     return column.cast(getattr(pl, name))
 
 
-def _arrow_column(x: Array, codec: Codec) -> "pa.Array":
+def _arrow_column(cells: Array, missing: Array, codec: Codec) -> "pa.Array":
     import pyarrow as pa
 
-    column = pa.array(_cells(x, codec), mask=np.isnan(x))
+    column = pa.array(cells, mask=missing)
     if parts := re.fullmatch(r"dictionary<values=(.+), indices=(\w+), ordered=(\d)>", codec.dtype):
         values, indices, ordered = parts.groups()
         dtype = pa.dictionary(pa.type_for_alias(indices), pa.type_for_alias(values), ordered == "1")
