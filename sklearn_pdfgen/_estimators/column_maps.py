@@ -5,8 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from .._distribution import Distribution, Network, from_probit, probit
-from .._distribution.grid import Grid
+from .._distribution import Distribution, Grid, Network, from_probit, probit
 from .._typing import Array
 
 _MAX_SCORE = 37.0  # Normal scores end here, where their tail probability is about the smallest float.
@@ -23,7 +22,7 @@ class ColumnMap(Network):
     """
 
     def __init__(self, distribution: Distribution, grid: Grid | None) -> None:
-        self.distribution = distribution
+        self.distribution = distribution._on_floats()
         self.grid = grid
         self.points = distribution.network.masses
 

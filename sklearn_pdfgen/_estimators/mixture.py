@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_array
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._distribution import State
 from .._joint.fit import fit_joint
-from .._joint.tabular import draw_rows
 from .._observations.column import Column
 from .._observations.intervals import Intervals, combine
 from .._search import Fit, fit_cdf_table, fit_pdf_table
@@ -27,7 +26,7 @@ from .._validation.parameters import check_number, is_auto
 from .._validation.seeds import resolve_seed
 from .._validation.windows import TruncationLike
 from .._validation.writing import Frame, record, write_array, write_table
-from .one_feature import Records, draw_values, fit_summary, on_floats, read_records, with_codec
+from .one_feature import Records, draw_values, fit_summary, read_records, with_codec
 from .saving import SavedEstimator
 from .scoring import Likelihood, score_intervals, score_records, score_rows
 from .settings import ActivationsLike, BoundsLike, DiscreteLike, ResolutionLike, read_settings
@@ -278,7 +277,8 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
             fit = fit_table(rows[:, 0].astype(float), y, weights, settings[0])
             self._keep(with_codec(fit, self._codecs[0]))
             return
-        self._keep(fit_joint(rows, y, weights, settings, self._codecs, rng))
+        rows = check_array(rows, input_name="X")
+        self._keep(fit_joint(rows, y, weights, settings, getattr(self, "feature_names_in_", None), rng))
         if y is not None and self.target == "auto":
             require_close_fit(rows, y, weights, self._cdf)
 
@@ -382,7 +382,7 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
     def _cdf(self, rows: Array) -> Array:
         if len(self._codecs) > 1:
             return self.distribution_.cdf(rows)
-        return on_floats(self.distribution_).cdf(rows[:, 0])
+        return self.distribution_._on_floats().cdf(rows[:, 0])
 
     def predict(self, X: ArrayLike) -> Array:
         """The CDF: the probability that every feature is at or below its value in the row.
@@ -487,7 +487,7 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
             raise _needed_for_score("truncation", "(None, None) for rows from the whole population")
         x = self._rows(X)[:, 0]
         records = read_records(x, self._codecs[0], read_weights(weights, len(x)), censored, truncation)
-        return score_records(self.distribution_, self._guard, records)
+        return score_records(self.distribution_, self._guard, self._column and self._column.grid, records)
 
     def aic(
         self,
@@ -564,12 +564,12 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
         recorded = any(c.kind != "number" for c in self._codecs) if is_auto(as_frame) else bool(as_frame)
         rng = resolve_seed(random_state)
         if len(self._codecs) > 1:
-            rows = draw_rows(self.distribution_, size, rng, recorded)
+            rows = self.distribution_.rvs(size, rng)
         elif recorded:
             rows = draw_values(self.distribution_, self._column, size, rng)[:, None]
             rows[rng.random(size) < self._missing_share] = np.nan
         else:
-            rows = on_floats(self.distribution_).rvs(size, rng)[:, None]
+            rows = self.distribution_._on_floats().rvs(size, rng)[:, None]
         return (
             write_table(record(rows, self._codecs), self._codecs)
             if recorded

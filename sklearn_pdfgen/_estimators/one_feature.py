@@ -5,15 +5,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import Array
+from numpy.typing import ArrayLike
 
-from .._distribution import Distribution, WithMasses
+from .._distribution import Distribution, Grid, WithMasses
 from .._observations.column import Column
 from .._observations.evidence import UNBOUNDED
 from .._observations.intervals import Intervals, combine
 from .._observations.summaries import BLOCK, summarize_columns
 from .._search import Fit, Settings, fit_samples
-from .._typing import Array
+from .._typing import Array, Random
 from .._validation.arrays import read_censored, read_weights
 from .._validation.codecs import Codec
 from .._validation.windows import TruncationLike, read_windows
@@ -28,7 +28,7 @@ class Records(NamedTuple):
     windows: Array | None = None  # (n, 2): the row could be seen only between these ends
 
     def take(self, rows: Array | slice) -> "Records":
-        return self._make(None if column is None else column[rows] for column in self)
+        return Records(self.x[rows], *(None if column is None else column[rows] for column in self[1:]))
 
     @property
     def has_gaps(self) -> bool:
@@ -72,6 +72,7 @@ def read_records(
     """An encoded column, with the arguments of `fit` that go with it."""
     if codec.kind == "levels" and (censored is not None or truncation is not None):
         raise ValueError("censored and truncation apply to numbers, dates and durations, not to levels.")
+    weights: Array | None
     if sample_weight is None or (isinstance(sample_weight, np.memmap) and sample_weight.shape == x.shape):
         weights = sample_weight  # A memmap is checked as it is read, a block at a time.
     else:
@@ -90,14 +91,9 @@ def with_codec(fit: Fit, codec: Codec) -> Fit:
     return replace(fit, distribution=fit.distribution._with_codec(codec))
 
 
-def on_floats(distribution: Distribution) -> Distribution:
-    """The same distribution, whose methods take and give encoded values."""
-    return distribution if distribution.codec.kind == "number" else distribution._with_codec(Codec())
-
-
 def draw_values(distribution: Distribution, column: Column | None, size: int, rng: Random) -> Array:
     """Encoded draws, on the grid that the column was recorded on."""
-    x = on_floats(distribution).rvs(size, rng)
+    x = distribution._on_floats().rvs(size, rng)
     if column is None or column.grid is None:
         return x
     # A point mass need not lie on the grid.
@@ -109,13 +105,20 @@ def typical_value(distribution: Distribution) -> float:
     if distribution.codec.kind == "levels":
         masses = distribution.network.masses
         return float(masses.values[masses.probabilities.argmax()])
-    numeric = on_floats(distribution)
+    numeric = distribution._on_floats()
     tails = [numeric.network.tail_index(upper) for upper in (False, True)]
     return float(numeric.mean() if min(tails) > 1 else numeric.median())
 
 
 def _fit_levels(summary: Intervals) -> Fit:
     """Each level gets its share of the rows. The guard scores a level that was not seen."""
-    network = WithMasses(None, summary.lower, summary.counts / summary.counts.sum(), 1.0)
+    shares = summary.counts / summary.counts.sum()
+    network = WithMasses(None, summary.lower, shares, 1.0)
     guard = {"centre": 0.0, "spread": 1.0, "bounds": UNBOUNDED, "width": 1.0}
-    return Fit(Distribution(network), guard, summary._rows.size, n_parameters=len(summary) - 1)
+    column = Column("discrete", *Grid(0.0), summary.lower, shares, 1.0, nominal_size(summary))
+    return Fit(Distribution(network), guard, column.size, n_parameters=len(summary) - 1, column=column)
+
+
+def nominal_size(summary: Intervals) -> float:
+    """The number of observations before ties are judged: the sum of whole counts, or else Kish's size."""
+    return float(summary.counts.sum() if summary._whole else summary._rows.size)

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._distribution import Distribution, Guard, State, guarded_logpdf
+from .._distribution import Discrete, Distribution, Grid, Guard, Network, State, guarded_logpdf
 from .._joint.distribution import JointDistribution, guarded_joint_logpdf
 from .._observations.intervals import Intervals
 from .._typing import Array
 from .._validation.arrays import censored_ends
-from .one_feature import Records, on_floats
+from .one_feature import Records, nominal_size
 
 
 class Likelihood(NamedTuple):
@@ -43,30 +43,40 @@ def score_rows(distribution: Distribution | JointDistribution, guard: State, row
     """The log-density of each encoded row; NaN for a row with nothing in it."""
     if isinstance(distribution, JointDistribution):
         return guarded_joint_logpdf(distribution, rows, **guard)
-    return guarded_logpdf(on_floats(distribution), rows[:, 0], **guard)
+    return guarded_logpdf(distribution._on_floats(), rows[:, 0], **guard)
 
 
-def score_records(distribution: Distribution, guard: State, records: Records) -> Likelihood:
+def score_records(
+    distribution: Distribution, guard: State, grid: Grid | None, records: Records
+) -> Likelihood:
     records = records.present()
     if records.flags is None:
         logs = score_rows(distribution, guard, records.x[:, None])
     else:
-        logs = _log_probabilities(distribution, guard, *censored_ends(records.x, records.flags))
+        ends = censored_ends(records.x.astype(float), records.flags)
+        network = distribution.network
+        # Beyond their cells, the ends are no longer recorded values.
+        unrounded = network.inner if isinstance(network, Discrete) else network
+        logs = _log_probabilities(
+            distribution, unrounded, guard, *(grid.beyond_cells(*ends) if grid else ends)
+        )
     return Likelihood.of_rows(logs, records.weights)
 
 
 def score_intervals(distribution: Distribution, guard: State, intervals: Intervals) -> Likelihood:
-    logs = _log_probabilities(distribution, guard, intervals.lower, intervals.upper)
-    return Likelihood.of_rows(logs, intervals.counts)._replace(size=intervals._rows.size)
+    logs = _log_probabilities(distribution, distribution.network, guard, intervals.lower, intervals.upper)
+    return Likelihood.of_rows(logs, intervals.counts)._replace(size=nominal_size(intervals))
 
 
 @np.errstate(all="ignore")
-def _log_probabilities(distribution: Distribution, guard: State, lower: Array, upper: Array) -> Array:
+def _log_probabilities(
+    distribution: Distribution, network: Network, guard: State, lower: Array, upper: Array
+) -> Array:
     """The log-probability of each interval (lower, upper], or the log-density where the ends are equal."""
     result = np.empty(len(lower))
     exact = lower == upper
     result[exact] = score_rows(distribution, guard, lower[exact, None])
     ends = lower[~exact], upper[~exact]
     floor = Guard.of_one(guard["centre"], guard["spread"], guard["bounds"])
-    result[~exact] = floor.protect_masses(distribution.network.log_mass(*ends), *ends)
+    result[~exact] = floor.protect_masses(network.log_mass(*ends), *ends)
     return result

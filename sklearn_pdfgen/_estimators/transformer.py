@@ -12,8 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from .._distribution import State
-from .._distribution.grid import Grid
+from .._distribution import Grid, State
 from .._search import Fit, Settings, fit_samples
 from .._typing import Array
 from .._validation.arrays import read_weights
@@ -194,7 +193,9 @@ class CDFTransformer(OneToOneFeatureMixin, TransformerMixin, SavedEstimator):
         result = np.full(X.shape, np.nan, order="F")
         for x, out, distribution, grid in zip(X.T, result.T, self.distributions_, self._grids, strict=True):
             known = ~np.isnan(x)
-            out[known] = method(ColumnMap(distribution, grid and Grid(*grid)), x[known].astype(float))
+            out[known] = method(
+                ColumnMap(distribution, Grid(*grid) if grid else None), x[known].astype(float)
+            )
         return result
 
     def __sklearn_tags__(self) -> Tags:
@@ -218,8 +219,8 @@ def _as_numbers(codec: Codec, j: int) -> Codec:
     """Booleans count as 0 and 1."""
     if codec.kind in ("datetime", "duration"):
         raise ValueError(
-            f"Feature {codec.name or j!r} holds dates or durations, and CDFTransformer takes numbers. Convert "
-            "it to a unit of your choice, such as days since a start date."
+            f"Feature {codec.name or j!r} holds dates or durations, and CDFTransformer takes numbers. "
+            "Convert it to a unit of your choice, such as days since a start date."
         )
     return Codec(codec.name)
 

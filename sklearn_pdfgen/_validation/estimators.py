@@ -52,7 +52,7 @@ def read_rows(
 
 
 def _needs_no_check(X: object, codecs: Sequence[Codec]) -> bool:
-    """Whether X is a plain array that fits the codecs. scikit-learn's checks cost more than one row's result."""
+    """Whether X is a plain array that fits the codecs. Full checks cost more than one row's result."""
     if not (type(X) is np.ndarray and X.dtype.kind in "fiub" and X.shape[1:] == (len(codecs),) and len(X)):
         return False
     return all(codec.kind == "number" and codec.name is None for codec in codecs)

@@ -105,8 +105,9 @@ def _is_encoded(X: object, codecs: Sequence[Codec]) -> bool:
     if is_pandas_dataframe(X):
         in_order = X.columns.tolist() == [codec.name for codec in codecs]
         return in_order and all(isinstance(d, np.dtype) and d.kind in "fiu" for d in X.dtypes.tolist())
-    is_plain = isinstance(X, np.ndarray) and not isinstance(X, np.ma.MaskedArray) and X.dtype.kind in "fiub"
-    return is_plain and np.shape(X)[-1:] == (len(codecs),)
+    if not isinstance(X, np.ndarray) or isinstance(X, np.ma.MaskedArray):
+        return False
+    return X.dtype.kind in "fiub" and X.shape[-1:] == (len(codecs),)
 
 
 def _by_position(X: object) -> list[object]:
