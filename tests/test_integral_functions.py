@@ -188,3 +188,27 @@ def test_locator_agrees_with_searchsorted(count):
     edges = np.sort(rng.standard_cauchy(count))
     x = np.r_[rng.standard_cauchy(20_000), edges, np.nextafter(edges, -INF), -INF, INF]
     np.testing.assert_array_equal(Locator(edges, -1, 2)(x), edges.searchsorted(x, side="right"))
+
+
+@pytest.mark.parametrize(
+    ("f", "a", "b", "antiderivative"),
+    [
+        (lambda x: np.exp(-x), 0, np.inf, lambda x: -np.expm1(-x)),
+        (lambda x: -1e6 / np.sqrt(x), 0, 4, lambda x: -2e6 * np.sqrt(x)),
+    ],
+)
+def test_a_large_batch_of_levels_is_inverted_as_precisely(f, a, b, antiderivative):
+    model = integrate(f, a, b)
+    levels = model.integral_ * np.linspace(0, 1, 50_001)
+    x = model.inverse(levels)
+    np.testing.assert_allclose(antiderivative(x), levels, rtol=0, atol=2e-10 * abs(model.integral_))
+    assert (np.diff(x) > 0).all()
+
+
+def test_a_large_batch_is_refused_for_one_bad_level():
+    model = integrate(lambda x: 0.98 + np.cos(x), 0, 6)  # It falls for a short while around pi.
+    levels = np.linspace(0, 3, 50_000)
+    assert np.abs(model.predict(model.inverse(levels)[:, None]) - levels).max() < 1e-10
+    for level, words in [(0.98 * np.pi, "more than once"), (-1e-3, "never"), (5.7, "never")]:
+        with pytest.raises(ValueError, match=words):
+            model.inverse(np.append(levels, level))

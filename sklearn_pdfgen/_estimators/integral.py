@@ -14,6 +14,7 @@ from .._activations import ACTIVATIONS, Activation, resolve
 from .._distribution import State
 from .._integrals.curves import Curve, DenseCurve, GridCurve, Integral, PanelCurve, load_curve
 from .._integrals.dense import Dense
+from .._integrals.inverse import Inverse
 from .._integrals.tabulated import fit_grid, fit_table, merge_rows
 from .._integrals.training import ScaledRows, train_adam, train_lm, train_output
 from .._typing import Array, Seed
@@ -189,6 +190,7 @@ class IntegralRegressor(RegressorMixin, SavedEstimator):
     def _keep(self, integral: Integral, domain: Array, losses: list[float]) -> None:
         self._integral, self.domain_, self.n_features_in_ = integral, domain, domain.shape[1]
         self.loss_curve_, self.n_iter_ = np.array(losses), len(losses)
+        self._inverses: dict[bytes, Inverse] = {}
 
     def _read_settings(self) -> tuple[tuple[int, ...] | None, Activation]:
         """The hidden sizes, or None for a linear fit, and the activation."""
@@ -312,13 +314,25 @@ class IntegralRegressor(RegressorMixin, SavedEstimator):
         rows = _read_parameters(parameters, len(levels), self.n_features_in_ - 1)
         self._warn_outside(rows, first=1, stacklevel=3)
         distinct, group = np.unique(rows, axis=0, return_inverse=True) if len(rows) > 1 else (rows, None)
-        result, slack = np.empty(len(levels)), getattr(self, "error_", 0.0)
-        low, high = self.domain_[:, 0]
         with np.errstate(all="ignore"):
-            for index, row in enumerate(distinct):
-                these = slice(None) if group is None else group.ravel() == index
-                result[these] = self._integral.invert(levels[these], row, low, high, slack)
+            if group is None:
+                result = self._inverse_for(rows[0])(levels) if len(rows) else levels
+            else:
+                result = np.empty(len(levels))
+                for index, row in enumerate(distinct):
+                    these = group.ravel() == index
+                    result[these] = self._inverse_for(row)(levels[these])
         return result.reshape(np.shape(h))[()]
+
+    def _inverse_for(self, parameters: Array) -> Inverse:
+        """The last one is kept, as it may hold a table."""
+        inverse = self._inverses.get(key := parameters.tobytes())
+        if inverse is None:
+            low, high = self.domain_[:, 0]
+            inverse = Inverse(self._integral, parameters.copy(), low, high, getattr(self, "error_", 0.0))
+            self._inverses.clear()
+            self._inverses[key] = inverse
+        return inverse
 
     def _evaluate(self, X: ArrayLike, slope: bool) -> Array:
         check_is_fitted(self)
@@ -358,6 +372,7 @@ class IntegralRegressor(RegressorMixin, SavedEstimator):
         super()._restore(state)
         if saved := state["fitted"].get("_integral"):
             self._integral = Integral(load_curve(**saved["curve"]), saved["conditions"])
+            self._inverses = {}
 
 
 def _read_y(y: ArrayLike | None, length: int) -> Array:

@@ -1,4 +1,4 @@
-"""A fitted network in the user's units, with its conditions met and its inverse."""
+"""A fitted network in the user's units, with its conditions met."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -9,12 +9,10 @@ from scipy import interpolate
 
 from .._activations import Activation, resolve, saved_form
 from .._numerics.panels import NODES, Panels
-from .._numerics.roots import find_root
 from .._typing import Array
 from .dense import Dense
 
 _BLOCK, _DENSE_BLOCK = 2**14, 2**9  # Rows at a time, so that temporaries stay in the processor's cache.
-_ROUNDING = 8 * np.finfo(float).eps
 _DENSE_GRID = 1025  # The points at which a dense network is searched for turns.
 
 
@@ -135,7 +133,7 @@ def load_curve(kind: str, **state: Any) -> Curve:
     return GridCurve(**state) if kind == "grid" else DenseCurve(**state)
 
 
-def _with_x(x: Array, parameters: Array) -> Array:
+def with_x(x: Array, parameters: Array) -> Array:
     return np.column_stack([x, np.broadcast_to(parameters, (len(x), parameters.shape[-1]))])
 
 
@@ -152,7 +150,7 @@ class Integral:
         """What the curve lacks at each condition (rows), for each row of parameters (columns)."""
         return np.array(
             [
-                h0 - self.curve.evaluate(_with_x(np.full(len(parameters), x0), parameters), False)
+                h0 - self.curve.evaluate(with_x(np.full(len(parameters), x0), parameters), False)
                 for x0, h0 in self.conditions
             ]
         )
@@ -168,69 +166,4 @@ class Integral:
                 within = (left <= x) & ((x < right) | ((x == right) & (right == x0[-1])))
                 part += rise / (right - left) * (within if slope else x.clip(left, right) - left)
             result[start : start + len(block)] = part
-        return result
-
-    def _turns(self, x: Array, parameters: Array) -> Array:
-        """Where the derivative changes sign between the points x."""
-        sign = np.sign(self(_with_x(x, parameters), slope=True))
-        cells = np.flatnonzero(sign[:-1] * sign[1:] < 0)
-
-        def residual(at: Array, rows: Array) -> tuple[Array, Array]:
-            return sign[cells[rows] + 1] * self(_with_x(at, parameters), slope=True), np.full(len(at), np.nan)
-
-        return find_root(residual, x[cells], x[cells + 1])
-
-    def invert(self, levels: Array, parameters: Array, low: float, high: float, slack: float) -> Array:
-        """The one x in [low, high] for each level. Changes of the integral up to `slack` count as none."""
-        x = self.curve.grid(low, high)
-        x = np.union1d(x, self._turns(x, parameters))
-        h = self(_with_x(x, parameters))
-        slack = max(slack, _ROUNDING * np.abs(h).max())
-        # A cell holds the levels in (bottom, top].
-        bottom, top = np.minimum(h[:-1], h[1:]), np.maximum(h[:-1], h[1:])
-        order, inner = bottom.argsort(), levels.clip(np.nextafter(h.min(), np.inf), h.max())
-        started = bottom[order].searchsorted(inner)
-        count = started - np.sort(top).searchsorted(inner)
-        flat = np.isin(inner, top[top == bottom])
-        # A level at which the integral rests near an end, as a CDF does at 0 and 1, belongs to that end.
-        result = np.full(len(levels), np.nan)
-        for end in (0, -1):
-            resting = np.abs(h[:: end or 1] - h[end]) <= slack
-            rest = h[:: end or 1][resting.argmin() :]
-            here = np.abs(levels - h[end]) <= slack
-            if (rest - h[end] > slack).all() or (h[end] - rest > slack).all():
-                # A level that is met just once, however near the end, keeps its own x.
-                own = (count == 1) & ~flat & (levels == inner)
-                result[here & ~(own & (np.abs(levels - h[end]) > _ROUNDING * abs(h[end])))] = x[end]
-            else:
-                flat |= here
-        open_ = np.isnan(result)
-        where = f" for parameters {parameters.tolist()}" if len(parameters) else ""
-        if (never := open_ & (np.abs(levels - inner) > slack)).any():
-            raise ValueError(
-                f"The integral never reaches {levels[never][0]:.12g}{where}: on [{low:.6g}, {high:.6g}] it "
-                f"stays between {h.min():.12g} and {h.max():.12g}."
-            )
-        if (often := open_ & ((count != 1) | flat)).any():
-            level = inner[often][0]
-            cells = np.flatnonzero((bottom - slack <= level) & (level <= top + slack))
-            span = x[[cells[0], cells[-1] + 1]] if len(cells) else (low, high)
-            raise ValueError(
-                f"The integral reaches {levels[often][0]:.12g} more than once{where}, between "
-                f"x = {span[0]:.6g} and {span[1]:.6g}. Fit a range on which the integrand keeps one sign."
-            )
-        # Of the cells that start below a level, only the one that reaches highest can hold it.
-        tops = top[order]
-        highest = np.maximum.accumulate(
-            np.where(tops == np.maximum.accumulate(tops), np.arange(len(tops)), 0)
-        )
-        cell, target = order[highest[started[open_] - 1]], inner[open_]
-        rise = h[cell + 1] - h[cell]
-
-        def residual(at: Array, rows: Array) -> tuple[Array, Array]:
-            X, sign = _with_x(at, parameters), np.sign(rise[rows])
-            return sign * (self(X) - target[rows]), sign * self(X, slope=True)
-
-        start = x[cell] + (x[cell + 1] - x[cell]) * ((target - h[cell]) / rise)
-        result[open_] = find_root(residual, x[cell], x[cell + 1], start)
         return result
