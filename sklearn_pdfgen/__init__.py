@@ -15,6 +15,7 @@ from ._joint.distribution import JointDistribution
 from ._observations.intervals import Intervals
 from ._observations.summaries import summarize
 from ._plots.display import DistributionDisplay
+from ._reports import FitSummary
 from ._warnings import ExtrapolationWarning, IgnoredTargetWarning
 
 __version__ = "0.1.0"
@@ -26,6 +27,7 @@ __all__ = [
     "DistributionArray",
     "DistributionDisplay",
     "ExtrapolationWarning",
+    "FitSummary",
     "IgnoredTargetWarning",
     "IntegralRegressor",
     "Intervals",
