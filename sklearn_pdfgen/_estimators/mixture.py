@@ -16,6 +16,7 @@ from .._distribution import State
 from .._joint.fit import fit_joint
 from .._observations.column import Column
 from .._observations.intervals import Intervals, combine
+from .._reports import FitRecord, FitSummary
 from .._search import Fit, fit_cdf_table, fit_pdf_table
 from .._typing import Array, Random, Seed
 from .._validation.arrays import read_vector, read_weights
@@ -143,7 +144,7 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
     _saved = (
         *("distribution_", "target_", "resolution_", "n_effective_", "n_iter_", "converged_", "loss_curve_"),
         *("_guard", "_n_parameters", "_table_scale", "_column", "_codecs", "_summary"),
-        *("_censored", "_truncated", "_weighted", "_missing_share"),
+        *("_censored", "_truncated", "_weighted", "_missing_share", "_record"),
     )
 
     def __init__(
@@ -274,15 +275,18 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
         settings = read_settings(self, self._codecs)
         if y is not None and len(settings) == 1:
             fit_table = fit_cdf_table if self.target_ == "cdf" else fit_pdf_table
-            fit = fit_table(rows[:, 0].astype(float), y, weights, settings[0])
-            self._keep(with_codec(fit, self._codecs[0]))
+            x = rows[:, 0].astype(float)
+            fit = with_codec(fit_table(x, y, weights, settings[0]), self._codecs[0])
+            self._keep(fit, table=(self.target_, x, y))
             return
         rows = check_array(rows, input_name="X")
         self._keep(fit_joint(rows, y, weights, settings, getattr(self, "feature_names_in_", None), rng))
         if y is not None and self.target == "auto":
             require_close_fit(rows, y, weights, self._cdf)
 
-    def _keep(self, fit: Fit, missing_share: float = 0.0) -> None:
+    def _keep(
+        self, fit: Fit, missing_share: float = 0.0, table: tuple[str, Array, Array] | None = None
+    ) -> None:
         self.distribution_ = fit.distribution
         self.resolution_ = fit.resolution
         self.n_effective_ = float(fit.size)
@@ -294,6 +298,7 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
         self._table_scale = fit.table_scale
         self._column = fit.column
         self._missing_share = missing_share
+        self._record = FitRecord.of(fit, table)
 
     def _warn_unless_converged(self) -> None:
         if not self.converged_:
@@ -576,6 +581,40 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
             else write_array(rows, self._codecs)
         )
 
+    def summary(self) -> FitSummary:
+        """A report of the fit: what was read from the data, the components, and their close rivals.
+
+        Returns
+        -------
+        FitSummary
+            Print it, or show it in a notebook. Its ``candidates`` have their shares of the evidence, and its
+            ``standard_errors`` are those of the components' parameters.
+
+        See Also
+        --------
+        confidence_band : The doubt about a quantile, a mean or any other result.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sklearn_pdfgen import MixtureCDFRegressor
+        >>> X = 10 * np.random.default_rng(0).weibull(2, (1000, 1))
+        >>> errors = MixtureCDFRegressor("weibull", 1).fit(X).summary().standard_errors
+        >>> round(errors[0]["c"], 2)
+        0.05
+        """
+        check_is_fitted(self)
+        facts = {
+            "target": self.target_,
+            "column": self._column and self._column._asdict(),
+            "size": self.n_effective_,
+            "resolution": self.resolution_,
+            "missing_share": self._missing_share,
+            "n_parameters": self._n_parameters,
+            "converged": self.converged_,
+        }
+        return FitSummary(self.distribution_, facts | self._record.facts())
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "distribution_")
 
@@ -588,20 +627,23 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
 
     def _state(self) -> State:
         state = super()._state()
-        if (column := state["fitted"].get("_column")) is not None:
-            state["fitted"]["_column"] = column._asdict()
+        if hasattr(self, "distribution_"):
+            state["fitted"]["_column"] = self._column and self._column._asdict()
+            state["fitted"]["_record"] = self._record.facts()
         return state
 
     def _restore(self, state: State) -> None:
         super()._restore(state)
-        if (column := state["fitted"].get("_column")) is not None:
-            self._column = Column(**column)
+        if hasattr(self, "distribution_"):
+            column = state["fitted"]["_column"]
+            self._column = column and Column(**column)
+            self._record = FitRecord(state["fitted"]["_record"])
 
     @classmethod
     def _migrate(cls, state: State, version: int) -> State:
         state = super()._migrate(state, version)
         if "distribution_" in state["fitted"]:
-            state["fitted"] |= {"_column": None, "_truncated": False, "_missing_share": 0.0}
+            state["fitted"] |= {"_column": None, "_truncated": False, "_missing_share": 0.0, "_record": {}}
         return state
 
 
