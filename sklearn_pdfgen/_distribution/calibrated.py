@@ -1,6 +1,6 @@
 """The second layer: a network bent so that its CDF passes through given knots.
 
-The CDF is S(u), with u the inner CDF and S a monotone cubic spline. The knots cut the line into cells. In
+The CDF is S(u), with u the inner CDF and S a monotone piecewise cubic. The knots cut the line into cells. In
 a cell over which the CDF rises by `rise`, let s be the share of the cell's inner mass that lies below x:
 
     F(x) = F(left end) + rise * H(s),    H(0) = 0, H(1) = 1, H'(0) = a, H'(1) = b.
@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg, special
+from scipy import special
 
 from .._activations import ACTIVATIONS
 from .._numerics.roots import find_root
@@ -20,14 +20,12 @@ from .._typing import Array
 from .layer import Layer
 from .network import Component, Network
 from .neuron import Neuron
+from .slopes import local_slopes, spline_slopes
 
-_STEEPEST = 2.95  # H is monotone for a and b up to 3, where its slope touches zero.
-_FLATTEST = 1e-3  # Keeps the density positive on a knot where the CDF rises on both sides.
-_LEAST_SECOND = 0.01  # With a second cell this much smaller than the outer one, its cubic is no guide.
 _LOG_UNRESOLVED = np.log(1e-7)  # With less of its tail's mass, a cell's shares are mostly rounding.
 _LOG_PLAIN = np.log(1e-5)  # With more, a plain difference of two tails keeps eleven digits of a share.
 _LOG_TOO_FAR = -1e4  # A tail this far out falls like a cliff, and its logarithm has too few digits left.
-_LOG_SECANT_LIMIT = 300.0  # Keeps the spline's equations finite.
+_LOG_HOLE = np.log(1e4)  # A cell raised by more than this lies in a hole, where `inner` has no useful shape.
 
 
 def _secant(s: Array, a: Array, b: Array) -> Array:
@@ -40,57 +38,19 @@ def _slope(s: Array, a: Array, b: Array) -> Array:
     return a * (1 - s) ** 2 + 2 * (3 - a - b) * s * (1 - s) + b * s * s
 
 
-def _spline(log_width: Array, secant: Array, smooth: Array, slopes: Array) -> Array:
-    """The slopes at the knots of a C2 spline. Knots beside a cell that is not `smooth` keep `slopes`."""
-    free = smooth[:-1] & smooth[1:]
-    share = np.where(free, special.expit(np.diff(log_width)), 0.0)
-    bands = np.zeros((3, len(slopes)))
-    bands[0, 2:] = free * (1 - share) / 2
-    bands[1] = 1.0
-    bands[2, :-2] = share / 2
-    target = slopes.copy()
-    target[1:-1][free] = 1.5 * (share * secant[:-1] + (1 - share) * secant[1:])[free]
-    # At the ends, the "not-a-knot" condition: the two outer cells are one cubic.
-    for end, band, second in ((0, (0, 1), share[0]), (-1, (2, -2), 1 - share[-1])):
-        if free[end] and second > _LEAST_SECOND:
-            bands[band] = 1 / second
-            target[end] = (3 - second) * secant[end] + (1 - second) ** 2 / second * secant[-2 if end else 1]
-    return linalg.solve_banded((1, 1), bands, target)
-
-
-def _end_slopes(log_mass: Array, levels: Array, z: Array, joined: Array) -> Array:
-    """a and b of each cell, from spline slopes that are filtered as in Hyman (1983) to keep S monotone.
-
-    `z` is the normal quantile of the inner CDF at the edges. Cells that are not `joined` are straight.
-    """
-    rise = np.diff(levels)
-    smooth = joined & (rise > 0)
-    log_secant = np.log(rise) - log_mass
-    secant = np.where(rise > 0, np.exp(np.clip(log_secant, -_LOG_SECANT_LIMIT, _LOG_SECANT_LIMIT)), 0.0)
-    limits = np.where(joined | (rise == 0), secant, np.nan)
-    least = np.nan_to_num(np.fmin(np.append(np.nan, limits), np.append(limits, np.nan)))
-    slopes = _spline(log_mass, secant, smooth, least) if len(rise) > 2 else least.copy()
-    if len(rise) > 4 and smooth.all() and np.isinf(z[[0, -1]]).all():
-        # Tails of unlike weight make S a power near 0 and 1, but nearly straight between normal quantiles.
-        z, bent = z[1:-1], special.ndtri(levels[1:-1])
-        steps = np.diff(bent) / np.diff(z)
-        in_quantiles = _spline(np.log(np.diff(z)), steps, smooth[1:-1], np.r_[steps[0], steps])
-        slopes[1:-1] = in_quantiles * np.exp(np.minimum((z * z - bent * bent) / 2, _LOG_SECANT_LIMIT))
-    slopes = np.clip(slopes, _FLATTEST * least, _STEEPEST * least)
-    return np.where(smooth, np.array([slopes[:-1], slopes[1:]]) / secant, 1.0)
-
-
 class Calibrated(Network):
     """`inner`, made to pass through the knots (x, cdf). x strictly increases, and cdf never falls.
 
     The support ends at a knot of exactly 0 or 1. Otherwise the inner tail carries on, rescaled.
+    `rough` is for knots that were learned from samples, whose levels strictly increase.
     """
 
     kind = "calibrated"
 
     @np.errstate(all="ignore")
-    def __init__(self, inner: Network, x: Array, cdf: Array) -> None:
+    def __init__(self, inner: Network, x: Array, cdf: Array, rough: bool = False) -> None:
         self.inner = inner
+        self.rough = rough
         self.x, self.cdf = np.array(x, dtype=float), np.array(cdf, dtype=float)
         levels = np.concatenate([[0.0], np.clip(self.cdf, 0, 1), [1.0]])
         kept = slice(np.flatnonzero(levels == 0)[-1], np.flatnonzero(levels == 1)[0] + 1)
@@ -104,14 +64,20 @@ class Calibrated(Network):
         tail = np.minimum(below[1:], above[:-1])
         self._log_mass = inner.log_mass(left, right)
         self._joined = (self._log_mass - tail > _LOG_UNRESOLVED) & (tail > _LOG_TOO_FAR)
+        if rough:
+            self._joined[1:-1] &= (np.log(self._rise) - self._log_mass < _LOG_HOLE)[1:-1]
+            self._joined[[0, -1]] = True
         self._plain = self._joined & (self._log_mass - tail > _LOG_PLAIN)
         # Where a knot ends the support, the far tail is a small difference of the inner one.
         self._plain[0] &= below[0] == -np.inf and not self._upper_side[0]
         self._plain[-1] &= above[-1] == -np.inf and self._upper_side[-1]
         if (spare := ~self._joined).any():
             self._log_mass[spare] = self._spare.log_mass(left[spare], right[spare])
-        z = special.ndtri_exp(np.minimum(below, above)) * np.where(below > above, -1, 1)
-        self._slopes = _end_slopes(self._log_mass, self._levels, z, self._joined)
+        if rough:
+            self._slopes = local_slopes(np.log(self._rise) - self._log_mass, self._edges, self._joined)
+        else:
+            z = special.ndtri_exp(np.minimum(below, above)) * np.where(below > above, -1, 1)
+            self._slopes = spline_slopes(self._log_mass, self._levels, z, self._joined)
         # Far out in an open cell, the inner tail is only rescaled.
         self._slopes[np.isinf([left, right])] = 1.0
 

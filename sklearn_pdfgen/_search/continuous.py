@@ -9,6 +9,7 @@ from .._observations.tables import Table, cdf_targets
 from .blend import blend
 from .export import export
 from .request import Request
+from .second_layer import add_second_layer
 from .training import Trained, retrain, squared, train
 
 
@@ -28,4 +29,8 @@ def fit_continuous(sample: Sample, request: Request, loss: str) -> tuple[Network
     else:
         trained = train(evidence, likelihood, request)
     blended = blend(trained.task, [trained.candidate, *trained.rivals])
-    return export(trained.task, blended, request, soften=True), trained
+    network = export(trained.task, blended, request, soften=True)
+    if request.refine and request.size is None and request.solver == "lm":
+        network, freedom = add_second_layer(network, sample)
+        trained = trained._replace(second_layer_parameters=round(freedom))
+    return network, trained

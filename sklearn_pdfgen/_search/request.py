@@ -28,6 +28,7 @@ class Request:
     verbose: int = 0
     most: int = MAX_AUTO_NEURONS  # Where the size is free
     most_parameters: float = np.inf
+    refine: bool = True  # Whether samples may get a second layer
 
     @property
     def neurons(self) -> list[Activation] | None:

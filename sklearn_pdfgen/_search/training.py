@@ -31,11 +31,13 @@ class Trained(NamedTuple):
     candidate: Candidate
     curve: Array  # The mean loss, with the prior's penalty, after each iteration
     rivals: Sequence[Candidate] = ()  # The runners-up of a free search
+    second_layer_parameters: int = 0
 
     @property
     def n_parameters(self) -> int:
         layers = zip(self.task.catalogues, self.candidate.layers, strict=True)
-        return sum(catalogue.count_parameters(rows) for catalogue, rows in layers)
+        neurons = sum(catalogue.count_parameters(rows) for catalogue, rows in layers)
+        return neurons + self.second_layer_parameters
 
 
 def squared(targets: Targets, loss: type[SquaredError] = SquaredError) -> tuple[Evidence, SquaredError]:
