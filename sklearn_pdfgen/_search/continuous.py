@@ -1,15 +1,17 @@
 """The network for the continuous part of a sample: all but its point masses."""
 
 from dataclasses import replace
+from functools import partial
 
 from .._distribution import Network
-from .._losses import Likelihood
+from .._losses import Likelihood, Task
 from .._observations.samples import Sample
 from .._observations.tables import Table, cdf_targets
 from .blend import blend
+from .candidates import Candidate
 from .export import export
 from .request import Request
-from .second_layer import add_second_layer
+from .second_layer import SecondLayer
 from .training import Trained, retrain, squared, train
 
 
@@ -18,6 +20,8 @@ def fit_continuous(sample: Sample, request: Request, loss: str) -> tuple[Network
     evidence = sample.evidence
     assert evidence is not None
     likelihood = Likelihood(evidence.values, evidence.tiled)
+    refined = request.refine and request.size is None and request.solver == "lm"
+    second = SecondLayer(sample) if refined else None
     if loss == "squared_error" and len(evidence.knots) > 3:
         # An empirical CDF's errors are far from independent, so the likelihood chooses the neurons.
         trained = train(evidence, likelihood, replace(request, solver="lm"))
@@ -27,10 +31,20 @@ def fit_continuous(sample: Sample, request: Request, loss: str) -> tuple[Network
         targets, error = squared(cdf_targets(table, evidence.bounds))
         trained = retrain(trained, replace(targets, size=evidence.size), error, request)
     else:
-        trained = train(evidence, likelihood, request)
+        trained = train(
+            evidence, likelihood, request, judge=second and partial(_total_score, second, request)
+        )
     blended = blend(trained.task, [trained.candidate, *trained.rivals])
     network = export(trained.task, blended, request, soften=True)
-    if request.refine and request.size is None and request.solver == "lm":
-        network, freedom = add_second_layer(network, sample)
+    if second:
+        network, freedom = second.add_to(network)
         trained = trained._replace(second_layer_parameters=round(freedom))
     return network, trained
+
+
+def _total_score(
+    second: SecondLayer, request: Request, task: Task, candidate: Candidate
+) -> tuple[float, bool]:
+    """A candidate's score on the fine cells, with a second layer if it needs one; and whether it does."""
+    fit, gain = second.log_evidence(export(task, candidate, request, soften=True))
+    return candidate.score - candidate.loss - fit - max(gain, 0), gain > 0

@@ -6,14 +6,22 @@ expanded alongside, since a flexible family can hide two modes that only a mixtu
 """
 
 import math
+from collections.abc import Callable
+from typing import TypeAlias
 
 from .._losses import Task
 from .candidates import RANKING_TOL, Candidate, distinct, solve
 from .moves import Moves
 
+Judge: TypeAlias = Callable[
+    [Task, Candidate], tuple[float, bool]
+]  # A score, and whether it has a second layer
+
 _MAX_ROUNDS = 30
 _EARLY_STEPS, _LATE_STEPS = 3, 5
 _FINALISTS = 4
+_JUDGED_FROM = 3  # Neurons
+_WORTH_A_NEURON = 2.0  # Nats, beside a second layer
 _MARGIN = 6.0  # The nats by which a network may be behind the best, and be solved further;
 _LOOK_AHEAD = 3.0  # and be expanded, if it is larger than the best;
 _PLAIN_MARGIN = 8.0  # or if it is plain.
@@ -41,10 +49,15 @@ def _halve(moves: Moves, candidates: list[Candidate], best: float, breadth: int)
     return solve(task, going, _LATE_STEPS * breadth, RANKING_TOL, max_iter) + rest
 
 
-def grow(moves: Moves, breadth: int = 1) -> list[Candidate]:
-    """All networks that were solved, the best first. `breadth` multiplies the effort."""
+def grow(moves: Moves, breadth: int = 1, judge: Judge | None = None) -> list[Candidate]:
+    """All networks that were solved, the best first. `breadth` multiplies the effort.
+
+    On rough data, further neurons only chase what a second layer follows better. So the search also ends
+    once the `judge` finds that the last ones added nothing to such a layer.
+    """
     found = distinct(_halve(moves, moves.starts(), math.inf, breadth))
     expanded: dict[tuple[int, ...], float] = {}
+    previous = found[0] if found else Candidate(())
 
     def is_new(c: Candidate) -> bool:
         return c.score < expanded.get(c.kinds, math.inf) - 3
@@ -53,6 +66,12 @@ def grow(moves: Moves, breadth: int = 1) -> list[Candidate]:
         if not found or is_exact(moves.task, found[0]):
             break
         best = found[0]
+        if judge and best is not previous and len(best.rows) >= _JUDGED_FROM:
+            total, is_rough = judge(moves.task, best)
+            added = len(best.rows) - len(previous.rows)
+            if is_rough and judge(moves.task, previous)[0] - total < _WORTH_A_NEURON * max(added, 1):
+                return [c for c in found if len(c.rows) <= len(previous.rows)]
+        previous = best
         if moves.request.verbose:
             print(f"{moves.describe(best)}: log evidence {-best.score:.2f}")
         # A larger network that is a little behind may be on its way to a better one.

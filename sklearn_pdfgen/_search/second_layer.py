@@ -17,49 +17,68 @@ from .polya import PolyaTree
 _LEAST_EVIDENCE = 0.0  # Nats
 _CELLS_PER_ROOT = 6  # Times the root of the number of rows: noise swamps any finer cells.
 _MOST_CELLS = 4096
+_LEVELS = np.linspace(0.02, 0.98, 13)  # Few, since cells that follow the rows closely would fake evidence.
 _LINEAR_SPREADS = 2.0  # Lengths count in full this far from the centre, and by their logarithm beyond.
 _MARGIN = 0.05  # The share of the data's range by which the cells reach past it.
-_LEAST_MASS = 1e-200
-_LEAST_LEVEL = 1e-12  # A knot nearer to 0 or 1 would leave the tail beyond it too few digits.
+_LEAST_MASS = 1e-13  # A cell with less would be lost in the rounding of the CDF.
 _COMPLETIONS = 8  # Rounds of EM for censored rows
 _FIRST_KNOTS = 8
-_WORTH_A_KNOT = 0.1  # Nats, over all rows
+_WORTH_A_KNOT = 0.25  # Nats, over all rows
 
 
-def add_second_layer(network: Network, sample: Sample) -> tuple[Network, float]:
-    """The network, calibrated if the rows show that it is wrong, and the parameters that this adds."""
-    assert sample.evidence is not None
-    is_narrow = narrow(sample.rows)
-    located, censored = sample.rows.take(is_narrow), sample.rows.take(~is_narrow)
-    if len(located.counts) < 2:
-        return network, 0.0
-    knots = _even_knots(network, located, sample.evidence)
-    # Values on a grid that they hardly fill are exact rows, but say nothing finer than its step.
-    half = sample.resolution / 2 * located.exact
-    knots = _snap(knots, located._replace(lower=located.lower - half, upper=located.upper + half))
-    low = max(network.support[0], np.nextafter(sample.observed[0], -np.inf))
-    high = min(network.support[1], np.nextafter(sample.observed[1], np.inf))
-    knots = knots[(low < knots) & (knots < high)]
-    # Beyond its outermost knots, the layer needs a tail of the network to rescale.
-    knots = knots[np.minimum(network.tail(knots), network.tail(knots, upper=True)) > _LEAST_LEVEL]
-    if not len(knots):
-        return network, 0.0
-    log_masses = network.log_mass(np.append(-np.inf, knots), np.append(knots, np.inf))
-    masses = np.fmax(np.exp(log_masses), _LEAST_MASS)
-    pieces = cut(located, knots)
-    counts = np.bincount(np.searchsorted(knots, pieces.upper), pieces.counts, len(masses))
+class SecondLayer:
+    """The rows of a sample in fine cells, against which any network can be held."""
 
-    tree = PolyaTree(masses, counts + _expected_counts(censored, knots, masses))
-    if not tree.log_evidence > _LEAST_EVIDENCE:
-        return network, 0.0
-    posterior, freedom = tree.posterior()
-    for _ in range(_COMPLETIONS if len(censored.counts) else 0):
-        tree = PolyaTree(masses, counts + _expected_counts(censored, knots, posterior))
-        posterior, freedom = tree.posterior()
-    return _calibrate(network, knots, np.cumsum(posterior)[:-1], sample.size), freedom
+    def __init__(self, sample: Sample) -> None:
+        assert sample.evidence is not None
+        is_narrow = narrow(sample.rows)
+        located = sample.rows.take(is_narrow)
+        self._censored = sample.rows.take(~is_narrow)
+        self._size = sample.size
+        self._knots = np.empty(0)
+        if len(located.counts) > 1:
+            # Values on a grid that they hardly fill are exact rows, but say nothing finer than its step.
+            half = sample.resolution / 2 * located.exact
+            cells = located._replace(lower=located.lower - half, upper=located.upper + half)
+            knots = _snap(_even_knots(cells, sample.evidence), cells)
+            self._knots = knots[(sample.observed[0] <= knots) & (knots <= sample.observed[1])]
+        pieces = cut(located, self._knots)
+        self._counts = np.bincount(
+            np.searchsorted(self._knots, pieces.upper), pieces.counts, len(self._knots) + 1
+        )
+
+    def _cells(self, network: Network) -> tuple[Array, Array, Array]:
+        """The knots, and each cell's mass and count. The outer cells keep a tail of the network to rescale."""
+        below, above = network.tail(self._knots), network.tail(self._knots, upper=True)
+        kept = np.flatnonzero(np.minimum(below, above) > _LEAST_MASS)
+        rises = np.diff(below[kept], prepend=0, append=1)
+        falls = -np.diff(above[kept], prepend=1, append=0)
+        masses = np.where(np.append(below[kept], 1) < 0.5, rises, falls).clip(_LEAST_MASS)
+        return self._knots[kept], masses, np.add.reduceat(self._counts, np.append(0, kept + 1))
+
+    def log_evidence(self, network: Network) -> tuple[float, float]:
+        """The log-likelihood of the cells under the network, and what a second layer would add to it."""
+        knots, masses, counts = self._cells(network)
+        expected, covered = _share_out(self._censored, knots, masses)
+        fit = counts @ np.log(masses) + self._censored.counts @ np.log(covered)
+        return float(fit), PolyaTree(masses, counts + expected).log_evidence if len(knots) else -np.inf
+
+    def add_to(self, network: Network) -> tuple[Network, float]:
+        """The network, calibrated if the rows show that it is wrong, and the parameters that this adds."""
+        knots, masses, counts = self._cells(network)
+        if not len(knots):
+            return network, 0.0
+        posterior = masses
+        for done in range(_COMPLETIONS if len(self._censored.counts) else 1):
+            tree = PolyaTree(masses, counts + _share_out(self._censored, knots, posterior)[0])
+            if not (done or tree.log_evidence > _LEAST_EVIDENCE):
+                return network, 0.0
+            posterior, freedom = tree.posterior()
+        levels = np.cumsum(posterior.clip(_LEAST_MASS))
+        return _calibrate(network, knots, levels[:-1] / levels[-1], self._size), freedom
 
 
-def _even_knots(network: Network, rows: Rows, evidence: Evidence) -> Array:
+def _even_knots(rows: Rows, evidence: Evidence) -> Array:
     """Knots that are even in the mean of probability and length, so that holes get cells too."""
     count = min(2 ** round(np.log2(_CELLS_PER_ROOT * np.sqrt(evidence.size)) + 0.5), _MOST_CELLS)
     centre, spread = evidence.frame
@@ -67,9 +86,10 @@ def _even_knots(network: Network, rows: Rows, evidence: Evidence) -> Array:
     first, last = np.arcsinh((np.array([rows.lower.min(), rows.upper.max()]) - centre) / unit)
     margin = _MARGIN * (last - first)
     x = centre + unit * np.sinh(np.linspace(first - margin, last + margin, count))
-    x = np.unique(np.append(x, network.landmarks().clip(x[0], x[-1])).clip(*network.support))
+    quantiles = evidence.quantiles(_LEVELS)
+    x = np.unique(np.append(x, quantiles.clip(x[0], x[-1])).clip(*evidence.bounds))
     length = np.arcsinh((x - centre) / unit)
-    position = network.tail(x) + length / np.ptp(length)
+    position = np.interp(x, quantiles, _LEVELS) + length / np.ptp(length)
     return np.interp(np.linspace(position[0], position[-1], count + 1)[1:-1], position, x)
 
 
@@ -90,29 +110,25 @@ def _snap(knots: Array, rows: Rows) -> Array:
     return knots[np.diff(knots, prepend=-np.inf) > np.minimum(width, np.append(0, width[:-1])) / 3]
 
 
-def _expected_counts(rows: Rows, knots: Array, masses: Array) -> Array:
-    """The counts of wide rows, shared among the cells that they cover in proportion to `masses`."""
+def _share_out(rows: Rows, knots: Array, masses: Array) -> tuple[Array, Array]:
+    """The counts of wide rows, shared among their cells in proportion to `masses`; and each row's mass."""
     size = len(masses)
     first = np.searchsorted(knots, rows.lower, "right")
     stop = np.searchsorted(knots, rows.upper) + 1
     before = running(masses)
-    rate = rows.counts / np.maximum(before[stop] - before[first], _LEAST_LEVEL)
-    return masses * np.cumsum(np.bincount(first, rate, size + 1) - np.bincount(stop, rate, size + 1))[
-        :-1
-    ].clip(0)
+    covered = np.maximum(before[stop] - before[first], _LEAST_MASS)
+    rate = rows.counts / covered
+    changes = np.bincount(first, rate, size + 1) - np.bincount(stop, rate, size + 1)
+    return masses * np.cumsum(changes[:-1]).clip(0), covered
 
 
 def _calibrate(network: Network, knots: Array, levels: Array, size: float) -> Network:
     """The network through some of the knots. A span is halved while that would gain enough likelihood."""
-    usable = (levels > _LEAST_LEVEL) & (levels < 1 - _LEAST_LEVEL)
-    knots, levels = knots[usable], levels[usable]
-    if not len(knots):
-        return network
     wanted = np.diff(levels)
     kept = np.unique(np.linspace(0, len(knots) - 1, _FIRST_KNOTS).astype(int))
     while True:
         layer = Calibrated(network, knots[kept], levels[kept], rough=True)
-        fitted = np.maximum(np.diff(layer.tail(knots)), _LEAST_LEVEL)
+        fitted = np.maximum(np.diff(layer.tail(knots)), _LEAST_MASS)
         divergence = running(size * special.kl_div(wanted, fitted))
         rough = (np.diff(divergence[kept]) > _WORTH_A_KNOT) & (np.diff(kept) > 1)
         if not rough.any():

@@ -15,7 +15,7 @@ from .._typing import Array
 from .candidates import RANKING_TOL, Candidate, solve
 from .depth import deepen
 from .descent import descend, dominated_starts
-from .growth import grow, is_exact
+from .growth import Judge, grow, is_exact
 from .moves import Moves
 from .request import MAX_AUTO_NEURONS, Request, first_catalogue, further_catalogue
 
@@ -45,7 +45,12 @@ def squared(targets: Targets, loss: type[SquaredError] = SquaredError) -> tuple[
 
 
 def train(
-    evidence: Evidence, loss: CellLoss, request: Request, breadth: int = 1, exact: bool = False
+    evidence: Evidence,
+    loss: CellLoss,
+    request: Request,
+    breadth: int = 1,
+    exact: bool = False,
+    judge: Judge | None = None,
 ) -> Trained:
     """Call with NumPy's warnings off. `breadth` widens the search; `exact` says that there is no noise."""
     catalogues = first_catalogue(request, evidence), *[further_catalogue(request)] * (request.depth - 1)
@@ -57,7 +62,7 @@ def train(
             return Trained(*descend(task, starts + dominated_starts(moves, _requested_kinds(moves)), request))
     if exact and request.neurons and request.depth == 1 and (part := _exact_part(moves)):
         return part
-    found = grow(moves, breadth) if (request.size or 0) <= MAX_AUTO_NEURONS else []
+    found = grow(moves, breadth, judge) if (request.size or 0) <= MAX_AUTO_NEURONS else []
     if request.size and not (found and is_exact(task, found[0])):
         found = _complete(moves, found, breadth)
     if not found:
