@@ -34,7 +34,7 @@ def fit_continuous(sample: Sample, request: Request, loss: str) -> tuple[Network
         trained = train(
             evidence, likelihood, request, judge=second and partial(_total_score, second, request)
         )
-    blended = blend(trained.task, [trained.candidate, *trained.rivals])
+    blended = trained.candidate if request.size else blend(trained.task, [trained.candidate, *trained.rivals])
     network = export(trained.task, blended, request, soften=True)
     if second:
         network, freedom = second.add_to(network)

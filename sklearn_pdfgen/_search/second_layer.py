@@ -34,11 +34,11 @@ class SecondLayer:
         is_narrow = narrow(sample.rows)
         located = sample.rows.take(is_narrow)
         self._censored = sample.rows.take(~is_narrow)
-        self._size = sample.size
+        self._size = sample.evidence.size
         self._knots = np.empty(0)
         if len(located.counts) > 1:
             # Values on a grid that they hardly fill are exact rows, but say nothing finer than its step.
-            half = sample.resolution / 2 * located.exact
+            half = sample.column.step / 2 * located.exact
             cells = located._replace(lower=located.lower - half, upper=located.upper + half)
             knots = _snap(_even_knots(cells, sample.evidence), cells)
             self._knots = knots[(sample.observed[0] <= knots) & (knots <= sample.observed[1])]

@@ -72,7 +72,8 @@ def train(
         starts = _spread_out(moves, kinds_of(best.rows)) if request.depth == 1 else []
         return Trained(*descend(task, starts or [best], request))
     trained = finish(task, best, request)
-    return trained._replace(rivals=found[1:]) if request.size is None and request.depth == 1 else trained
+    rivals = [c for c in found[1:] if request.size in (None, len(c.rows)) and request.depth == 1]
+    return trained._replace(rivals=rivals)
 
 
 def finish(task: Task, candidate: Candidate, request: Request) -> Trained:
