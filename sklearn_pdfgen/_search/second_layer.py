@@ -48,7 +48,7 @@ class SecondLayer:
         )
 
     def _cells(self, network: Network) -> tuple[Array, Array, Array]:
-        """The knots, and each cell's mass and count. The outer cells keep a tail of the network to rescale."""
+        """The knots, and each cell's mass and count. The outer cells keep some tail to rescale."""
         below, above = network.tail(self._knots), network.tail(self._knots, upper=True)
         kept = np.flatnonzero(np.minimum(below, above) > _LEAST_MASS)
         rises = np.diff(below[kept], prepend=0, append=1)
