@@ -5,11 +5,15 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import QuantileTransformer
 from sklearn.utils.estimator_checks import check_estimator
 
-from sklearn_pdfgen import CDFTransformer, MixtureCDFRegressor
+from sklearn_pdfgen import CDFTransformer, ExtrapolationWarning, MixtureCDFRegressor
 
 TRUTHS = [stats.expon(), stats.lognorm(1.5), stats.norm(1.7e9, 5)]
 OUTPUTS = ["uniform", "normal"]
@@ -39,9 +43,11 @@ def test_values_beyond_the_data_keep_their_order(X):
     beyond = X.max(axis=0) + np.outer([1, 3, 9], X.std(axis=0))
     scores = transformer.transform(beyond)
     assert (np.diff(scores, axis=0) > 0).all()
-    assert_allclose(transformer.inverse_transform(scores), beyond, rtol=1e-7)
+    with pytest.warns(ExtrapolationWarning, match="clip=True"):
+        assert_allclose(transformer.inverse_transform(scores), beyond, rtol=1e-7)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn_pdfgen.ExtrapolationWarning")
 @pytest.mark.parametrize("output", OUTPUTS)
 def test_extremes_stay_finite(X, output):
     transformer = CDFTransformer(output_distribution=output).fit(X)
@@ -99,3 +105,54 @@ def test_inverse_refuses_columns_in_another_order(X):
     assert_allclose(transformer.inverse_transform(levels.to_numpy()), frame)
     with pytest.raises(ValueError, match="same order"):
         transformer.inverse_transform(levels[["b", "a"]])
+
+
+def test_values_on_a_grid_go_to_the_middle_of_their_cell_and_come_back():
+    r = np.random.default_rng(0)
+    X = np.c_[r.poisson(2, 3000), r.normal(0, 1, 3000).round(1)]
+    transformer = CDFTransformer().fit(X)
+    counts, rounded = X.T
+    middles = (
+        stats.poisson(2).cdf(counts) - stats.poisson(2).pmf(counts) / 2,
+        (stats.norm.cdf(rounded - 0.05) + stats.norm.cdf(rounded + 0.05)) / 2,
+    )
+    assert_allclose(transformer.transform(X).T, middles, atol=0.025)
+    for output in OUTPUTS:
+        transformer.set_params(output_distribution=output)
+        assert_array_equal(transformer.inverse_transform(transformer.transform(X)), X)
+        between = transformer.inverse_transform(transformer.transform(X + 0.023))
+        assert_allclose(between, np.c_[counts, rounded + 0.023])
+
+
+@pytest.mark.parametrize("output", OUTPUTS)
+def test_clip_serves_a_transformed_target(output):
+    r = np.random.default_rng(0)
+    X = r.standard_t(3, (600, 2))
+    y = np.exp(np.tanh(X.sum(axis=1) / 4) * 3 + r.normal(0, 0.2, 600))
+    ours, theirs = (
+        TransformedTargetRegressor(Ridge(), transformer=transformer).fit(X, y).predict(2 * X)
+        for transformer in (
+            CDFTransformer(output_distribution=output, clip=True),
+            QuantileTransformer(output_distribution=output, n_quantiles=600),
+        )
+    )
+    assert (ours.min(), ours.max()) == (y.min(), y.max())
+    assert np.median(np.abs(ours / theirs - 1)) < 0.06
+
+
+def test_workers_and_settings_by_name_change_nothing_else(X):
+    frame = pd.DataFrame(X[:200, :2], columns=["a", "b"])
+    by_name = CDFTransformer(MixtureCDFRegressor("normal", 1, bounds={"b": (0, None)}), n_jobs=2)
+    with parallel_config(backend="threading"):
+        result = pickle.loads(pickle.dumps(by_name.set_output(transform="pandas").fit(frame))).transform(
+            frame
+        )
+    by_place = CDFTransformer(MixtureCDFRegressor("normal", 1, bounds=[None, (0, None)]))
+    assert list(result) == ["a", "b"]
+    assert_array_equal(result, by_place.fit_transform(frame))
+
+
+@pytest.mark.parametrize("column", [["x", "y"], pd.date_range("2020", periods=2)])
+def test_a_column_of_text_or_dates_is_named(column):
+    with pytest.raises(ValueError, match=r"'b'.* holds (text|dates)"):
+        CDFTransformer().fit(pd.DataFrame({"a": [1, 2], "b": column}))

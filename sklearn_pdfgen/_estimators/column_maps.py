@@ -71,7 +71,7 @@ class ColumnMap(Network):
         method = getattr(self.distribution, ("log" if log else "") + ("sf" if upper else "cdf"))
         if self.grid is None and not len(self.points.values):
             return method(x)
-        left, right, share = self._cells(x)
+        left, right, share = self._cells(self.points.snap(x))
         edges, index = np.unique([left, right], return_inverse=True)
         at_left, at_right = method(edges)[index.reshape(2, -1)]
         if log:

@@ -20,6 +20,7 @@ from .._validation.codecs import Codec
 from .._validation.estimators import read_rows, unchanged_on_failure
 from .._validation.frames import is_frame
 from .._validation.parameters import check_flag, check_option, naming
+from .._warnings import ExtrapolationWarning
 from .column_maps import ColumnMap
 from .mixture import MixtureCDFRegressor, read_template
 from .one_feature import Records
@@ -162,6 +163,11 @@ class CDFTransformer(OneToOneFeatureMixin, TransformerMixin, SavedEstimator):
         -------
         ndarray of shape (n_samples, n_features)
             The values.
+
+        Warns
+        -----
+        ExtrapolationWarning
+            If a value lies beyond the training range by more than the length of that range.
         """
         check_is_fitted(self)
         outputs = self._read_outputs(X)
@@ -174,7 +180,15 @@ class CDFTransformer(OneToOneFeatureMixin, TransformerMixin, SavedEstimator):
                 f"X must hold probabilities, but runs from {np.nanmin(outputs):g} to {np.nanmax(outputs):g}. "
                 "For a regressor's predictions, set clip=True."
             )
-        return values.clip(*self.data_range_.T) if self.clip else values
+        low, high = self.data_range_.T
+        if self.clip:
+            return values.clip(low, high)
+        if ((values > high + (high - low)) | (values < low - (high - low))).any():
+            message = (
+                "Some values lie far beyond the training range. For a regressor's predictions, set clip=True."
+            )
+            warnings.warn(message, ExtrapolationWarning, stacklevel=2)
+        return values
 
     def _read_outputs(self, X: ArrayLike) -> Array:
         """`transform` may have dropped the names, so they are checked only where both sides have them."""
