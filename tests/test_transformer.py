@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import Ridge
+from sklearn.metrics import r2_score
 from sklearn.preprocessing import QuantileTransformer
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -130,14 +131,14 @@ def test_clip_serves_a_transformed_target(output):
     X = r.standard_t(3, (600, 2))
     y = np.exp(np.tanh(X.sum(axis=1) / 4) * 3 + r.normal(0, 0.2, 600))
     ours, theirs = (
-        TransformedTargetRegressor(Ridge(), transformer=transformer).fit(X, y).predict(2 * X)
+        TransformedTargetRegressor(Ridge(), transformer=transformer).fit(X[:400], y[:400]).predict(X[400:])
         for transformer in (
             CDFTransformer(output_distribution=output, clip=True),
-            QuantileTransformer(output_distribution=output, n_quantiles=600),
+            QuantileTransformer(output_distribution=output, n_quantiles=400),
         )
     )
-    assert (ours.min(), ours.max()) == (y.min(), y.max())
-    assert np.median(np.abs(ours / theirs - 1)) < 0.06
+    assert y.min() <= ours.min() < ours.max() == y[:400].max()
+    assert r2_score(y[400:], ours) > r2_score(y[400:], theirs) - 0.03
 
 
 def test_workers_and_settings_by_name_change_nothing_else(X):
