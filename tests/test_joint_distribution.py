@@ -12,16 +12,17 @@ from scipy import integrate, stats
 from sklearn_pdfgen import Distribution, ExtrapolationWarning, JointDistribution
 from sklearn_pdfgen._activations import ACTIVATIONS
 from sklearn_pdfgen._distribution import Layer, Neuron
-from sklearn_pdfgen._joint.distribution import guarded_joint_logpdf
 from sklearn_pdfgen._joint.features import Feature
-from sklearn_pdfgen._joint.neurons import ScoreMixture
+from sklearn_pdfgen._joint.mixture import ScoreMixture
+from sklearn_pdfgen._joint.tabular import guarded_joint_logpdf
+from sklearn_pdfgen._validation.codecs import Codec
 
 NORMAL = Layer([1.0], [Neuron(ACTIVATIONS["normal"], 0.0, 1.0)])
 LOGNORMAL = Layer([1.0], [Neuron(ACTIVATIONS["lognormal"], 0.0, 1.0, (), 0.0)])
 
 
 def feature(network=NORMAL, masses=(), name=None):
-    return Feature(name, network, np.array(masses, dtype=float), 0.1, (-4.0, 20.0))
+    return Feature(Codec(name), network, (-4.0, 20.0), 0.1, np.array(masses, dtype=float))
 
 
 def random_mixture(features, seed, size=3):
@@ -44,7 +45,7 @@ def one_normal(features, mean, covariance):
 
 
 def in_scipy(joint, method, X):
-    n = joint._neurons
+    n = joint._mixture
     return sum(
         w
         * getattr(stats.multivariate_normal(n.means[k], n.scales[k, s] * n.covariances[k], seed=0), method)(X)
@@ -163,7 +164,7 @@ def test_conditioning_far_outside_warns(given):
         (lambda d: d.marginal([0, "a"]), "twice"),
         (lambda d: d.marginal([]), "empty"),
         (lambda d: d.conditional(dict.fromkeys("abcd", 1)), "leaves none"),
-        (lambda d: d.conditional({"a": np.nan}), "finite number"),
+        (lambda d: d.conditional({"a": np.inf}), "finite number"),
         (lambda d: d.cdf([1, 2]), "4 features"),
         (lambda d: d.pdf(pd.DataFrame(np.ones((1, 4)), columns=[*"abcz"])), "must have the columns"),
         (lambda d: d.rvs(-1), "size must be"),
@@ -178,7 +179,9 @@ def test_shapes_names_and_missing_values(mixed, draws):
     assert mixed.rvs(random_state=0).shape == (4,)
     assert mixed.cdf(mixed.rvs((2, 3), random_state=np.random.RandomState(0))).shape == (2, 3)
     assert mixed.logpdf(mixed.rvs(0)).shape == mixed.cdf(draws[:0]).shape == (0,)
-    assert np.isnan([mixed.pdf([np.nan, 1, 3.7, 0]), mixed.cdf([np.nan, 1, 3.7, 0])]).all()
+    assert np.isnan([mixed.pdf([np.nan] * 4), mixed.cdf([np.nan] * 4)]).all()
+    assert_allclose(mixed.pdf([np.nan, 1, 3.7, 0]), mixed.marginal([1, 2, 3]).pdf([1, 3.7, 0]))
+    assert_allclose(mixed.cdf([np.nan, 1, 3.7, 0]), mixed.marginal([1, 3]).cdf([1, 0]), atol=1e-3)
     assert_array_equal(mixed.pdf([[0, -1, 3.7, 0], [0, 1, 3.6, 0], [np.inf, 1, 3.7, 0]]), 0)
     assert_array_equal(mixed.pdf(pd.DataFrame(draws[:3, ::-1], columns=[*"dcba"])), mixed.pdf(draws[:3]))
     assert mixed.conditional({"b": 1}).features == ("a", "c", "d")

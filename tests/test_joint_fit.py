@@ -14,7 +14,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
 from sklearn_pdfgen import MixtureCDFRegressor
-from sklearn_pdfgen._joint.em import ScoredRows, solve_mixture
+from sklearn_pdfgen._joint.em import solve_mixture
+from sklearn_pdfgen._joint.rows import ScoredRows
 from sklearn_pdfgen._joint.tables import _Misfit
 
 
@@ -37,10 +38,12 @@ def grid(*axes):
 @pytest.mark.parametrize("step", [0, 1])
 def test_one_feature_given_another_before_any_rounding(step):
     X = correlated(5000)
-    model = fit(pd.DataFrame(X.round() if step else X, columns=["a", "b"]))
+    model = fit(pd.DataFrame(X.round() if step else X, columns=["a", "b"]), discrete=False)
     with warnings.catch_warnings(action="error"):
         conditional = model.distribution_.conditional({"a": 1})
-    assert_allclose([conditional.mean(), conditional.std()], [0.8, 0.6], atol=0.04)
+    cell = stats.truncnorm(1 - step / 2 - 1e-3, 1 + step / 2 + 1e-3)
+    assert_allclose(conditional.mean(), 0.8 * cell.mean(), atol=0.04)
+    assert_allclose(conditional.std(), np.sqrt(0.36 + 0.64 * cell.var()), atol=0.04)
     assert_allclose(model.distribution_.cov(), normal().cov, atol=0.06)
     assert_allclose(model.distribution_.cdf(X[:10]), normal().cdf(X[:10]), atol=0.02)
     assert_array_equal(model.resolution_, [step, step])
@@ -223,11 +226,15 @@ def test_table_gradient_matches_finite_differences():
 
 def test_left_out_density_is_that_of_a_solve_without_the_row():
     Z = correlated(40, 3).T
-    ones = np.ones(40)
-    scored = ScoredRows(Z, 0 * Z, np.full(Z.shape, -1), np.empty((0, 40), int), ones, ones, np.empty(0))
-    held_out = solve_mixture(scored, ones[None], 1e-9, 1, 0).held_out
+
+    def solve(Z):
+        ones = np.ones(Z.shape[1])
+        rows = ScoredRows(Z, Z, np.empty((0, len(ones)), int), (), np.ones(1), ones, ones)
+        return solve_mixture(rows, ones[None], 1e-9, 1, 0)
+
+    held_out = solve(Z).held_out
     for row in range(5):
-        rest = solve_mixture(scored.take(np.arange(40) != row), ones[None, 1:], 1e-9, 1, 0).mixture
+        rest = solve(np.delete(Z, row, axis=1)).parameters
         truth = stats.multivariate_t(rest.means[0], rest.covariances[0], rest.degrees)
         assert_allclose(held_out[row], truth.logpdf(Z[:, row]), atol=1e-6)
 
@@ -249,9 +256,13 @@ def test_a_few_shared_values_are_point_masses(levels, size):
 def test_neurons_do_not_collapse_on_the_logs_of_counts(counts, size):
     Z = correlated(size, 3, 0.7, seed=1)
     k = counts.ppf(stats.norm.cdf(Z[:, 0]))
-    model = fit(np.column_stack([np.log1p(k), Z[:, 1:]]))
-    on, beside = (model.score_samples(np.column_stack([np.log1p(k + d), Z[:, 1:]])) for d in (0, 0.3))
-    assert abs(np.median(on - beside)) < 1
+    joint = fit(np.column_stack([np.log1p(k), Z[:, 1:]])).distribution_
+    for value in (2, 4):
+        assert_allclose(
+            joint.conditional({0: np.log1p(value)}).mean(), Z[k == value, 1:].mean(axis=0), atol=0.3
+        )
+        between = joint.conditional({0: np.log1p(value + 0.3)}).mean()
+        assert_allclose(between, Z[(k == value) | (k == value + 1), 1:].mean(axis=0), atol=0.3)
 
 
 def test_a_rounded_feature_with_all_its_weight_in_one_cell():

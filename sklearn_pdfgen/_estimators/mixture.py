@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._distribution import State
 from .._joint.fit import fit_joint
+from .._joint.tabular import cdf_of_rows, draw_rows
 from .._observations.column import Column
 from .._observations.intervals import Intervals, combine
 from .._reports import FitRecord, FitSummary
@@ -279,8 +280,8 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
             fit = with_codec(fit_table(x, y, weights, settings[0]), self._codecs[0])
             self._keep(fit, table=(self.target_, x, y))
             return
-        rows = check_array(rows, input_name="X")
-        self._keep(fit_joint(rows, y, weights, settings, getattr(self, "feature_names_in_", None), rng))
+        rows = rows.astype(float, copy=False)
+        self._keep(fit_joint(rows, y, weights, settings, self._codecs, rng))
         if y is not None and self.target == "auto":
             require_close_fit(rows, y, weights, self._cdf)
 
@@ -386,7 +387,7 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
 
     def _cdf(self, rows: Array) -> Array:
         if len(self._codecs) > 1:
-            return self.distribution_.cdf(rows)
+            return cdf_of_rows(self.distribution_, rows)
         return self.distribution_._on_floats().cdf(rows[:, 0])
 
     def predict(self, X: ArrayLike) -> Array:
@@ -569,7 +570,7 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
         recorded = any(c.kind != "number" for c in self._codecs) if is_auto(as_frame) else bool(as_frame)
         rng = resolve_seed(random_state)
         if len(self._codecs) > 1:
-            rows = self.distribution_.rvs(size, rng)
+            rows = draw_rows(self.distribution_, size, rng, recorded)
         elif recorded:
             rows = draw_values(self.distribution_, self._column, size, rng)[:, None]
             rows[rng.random(size) < self._missing_share] = np.nan

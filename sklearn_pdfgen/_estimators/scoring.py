@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._distribution import Discrete, Distribution, Grid, Guard, Network, State, guarded_logpdf
-from .._joint.distribution import JointDistribution, guarded_joint_logpdf
+from .._joint.distribution import JointDistribution
+from .._joint.tabular import guarded_joint_logpdf
 from .._observations.intervals import Intervals
 from .._typing import Array
 from .._validation.arrays import censored_ends

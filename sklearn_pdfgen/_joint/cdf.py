@@ -18,7 +18,7 @@ from scipy.stats import qmc
 
 from .._numerics.blocks import blocks
 from .._typing import Array
-from .neurons import ScoreMixture
+from .mixture import ScoreMixture
 
 _REPLICATES = 8  # Independent sequences, whose scatter gives the standard error.
 # Points of each sequence, at a time and in all. Fewer than the first could miss 1e-3 of the mass entirely.

@@ -2,35 +2,33 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from numbers import Integral, Real
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
-from .._activations import ACTIVATIONS
-from .._distribution.distribution import Distribution, _reals, _shorten
-from .._distribution.guard import Guard
-from .._distribution.layer import Layer
-from .._distribution.masses import WithMasses
-from .._distribution.network import Network, State
-from .._distribution.neuron import Neuron
-from .._distribution.saving import Immutable
-from .._distribution.stack import Stack, from_probit
-from .._typing import Array, Seed
+from .._distribution import Distribution, Portable, State
+from .._distribution.text import shorten, show_value
+from .._typing import Array, Random, Seed
+from .._validation.codecs import Codec
+from .._validation.frames import encode_table, named_columns
+from .._validation.parameters import check_size, find_feature, naming
 from .._validation.seeds import resolve_seed
 from .._warnings import ExtrapolationWarning
 from .cdf import joint_cdf
-from .features import SMOOTH, Feature
+from .conditionals import ConditionalBlock, conditional_blocks, conditional_mixture, read_given
+from .constraints import Constraints
+from .features import SMOOTH, Feature, ScoredValues, find_scored
+from .inference import Inference
+from .missing import GapTree
+from .mixture import ScoreMixture
 from .moments import correlations
-from .neurons import ScoreMixture
+from .saving import check_parts, dump_parts, load_parts, migrate_parts
 
-_SWEEP = 2**16  # Rows at a time, which bounds the extra memory.
-_MARGIN = 0.25  # Of the data's range: a value this far beyond it is an extrapolation.
-_RARE = 1e-6  # So is a combination of values, if the chance of one as far from the neurons is below this.
-_NEGLIGIBLE = 1e-16  # A normal with less weight is left out of a one-feature result, which it would slow.
+_SWEEP = 2**17  # Rows at a time, which bounds the extra memory.
+_SWEEP_CELLS = 2**21  # And fewer where the rows are wide.
 _SHOWN = 8  # The most values in a row of the repr.
 
 
@@ -38,31 +36,74 @@ class JointComponent(NamedTuple):
     """A joint neuron for reading."""
 
     weight: float
-    median: Array  # Of each feature's continuous part, in the user's units; or its likeliest point mass
+    median: Array  # Of each feature, as the user writes it; or its likeliest level
     correlation: Array  # Between the features' normal scores
 
 
-class JointDistribution(Immutable):
+class JointDistribution(Portable):
     """A fitted distribution of several features.
 
-    Get one from an estimator's ``distribution_``. It is immutable and can be pickled. Each feature passes
-    through a CDF of its own and the normal quantile, and a mixture of correlated neurons describes the
-    resulting scores. Methods take rows on the last axis, or a DataFrame or one of its rows, which are
-    matched by name. A row with NaN gives NaN.
+    Get one from an estimator's ``distribution_``. It is immutable and can be pickled. Each ordered feature
+    passes through a CDF of its own and the normal quantile. A mixture of correlated neurons describes the
+    resulting scores, and each neuron has its own probabilities of the levels of the other features.
+
+    Methods take rows on the last axis of an array, or a frame, a dict of columns or one row of a frame,
+    which are matched by name. A missing cell is integrated out, and a row with nothing in it gives NaN.
 
     Parameters
     ----------
     features : sequence of Feature
         The first layer; for internal use.
-    neurons : Neurons
+    mixture : ScoreMixture
         The second layer; for internal use.
+    constraints : Constraints, optional
+        The relations that draws keep; for internal use.
+    gap_trees : sequence of GapTree, optional
+        Where cells tend to be missing; for internal use.
+
+    See Also
+    --------
+    MixtureCDFRegressor : The estimator that fits it.
+    Distribution : A distribution of one feature.
+    DistributionArray : One such distribution for each of many rows.
+
+    References
+    ----------
+    .. [1] D. Peel and G. J. McLachlan, "Robust mixture modelling using the t distribution", Statistics and
+       Computing 10, 2000.
+    .. [2] N. R. Mendell and R. C. Elston, "Multifactorial qualitative traits: genetic analysis and
+       prediction of recurrence risks", Biometrics 30, 1974.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_pdfgen import MixtureCDFRegressor
+    >>> X = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 5000)
+    >>> joint = MixtureCDFRegressor().fit(X).distribution_
+    >>> round(float(joint.conditional({0: 1.0}).mean()), 1)
+    0.8
+    >>> joint.conditional({0: [-1.0, 1.0]}).median().round(1)
+    array([-0.8,  0.8])
     """
 
     _features: tuple[Feature, ...]
-    _neurons: ScoreMixture
+    _mixture: ScoreMixture
+    _constraints: Constraints
+    _gap_trees: tuple[GapTree, ...]
 
-    def __init__(self, features: Sequence[Feature], neurons: ScoreMixture) -> None:
-        vars(self).update(_features=tuple(features), _neurons=neurons)
+    def __init__(
+        self,
+        features: Sequence[Feature],
+        mixture: ScoreMixture,
+        constraints: Constraints | None = None,
+        gap_trees: Sequence[GapTree] = (),
+    ) -> None:
+        vars(self).update(
+            _features=tuple(features),
+            _mixture=mixture,
+            _constraints=constraints or Constraints.none(len(features)),
+            _gap_trees=tuple(gap_trees),
+        )
 
     @property
     def features(self) -> tuple[str | int, ...]:
@@ -70,44 +111,91 @@ class JointDistribution(Immutable):
 
         In a marginal or a conditional, names are kept, and numbers count its own columns from zero.
         """
-        return tuple(j if f.name is None else f.name for j, f in enumerate(self._features))
+        return tuple(j if codec.name is None else codec.name for j, codec in enumerate(self._codecs))
 
     @property
-    @np.errstate(all="ignore")
     def components(self) -> list[JointComponent]:
         """The joint neurons, heaviest first, each with a ``weight``, a ``median`` and a ``correlation``.
 
         The median is in the units of the data, and the correlation matrix is that of the normal scores.
         """
-        neurons = self._neurons
-        medians = [
-            f.values[shares[:, :-1].argmax(axis=1)] if f.network is None else from_probit(f.network, means)
-            for f, means, shares in zip(self._features, neurons.means.T, neurons.shares, strict=True)
-        ]
-        spreads = np.sqrt(np.diagonal(neurons.covariances, axis1=1, axis2=2))
-        matrices = neurons.covariances / (spreads[:, :, None] * spreads[:, None])
-        parts = map(JointComponent, neurons.weights.sum(axis=1).tolist(), np.transpose(medians), matrices)
+        covariances = self._mixture.covariances
+        spreads = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))
+        matrices = covariances / (spreads[:, :, None] * spreads[:, None])
+        weights = self._mixture.weights.sum(axis=1).tolist()
+        parts = map(JointComponent, weights, self._decode(self._medians()), matrices)
         return sorted(parts, key=lambda component: -component.weight)
 
-    def pdf(self, X: ArrayLike) -> Any:
-        """The density. In a feature on a point mass, it is a probability divided by a width, as for one."""
+    def pdf(self, X: ArrayLike) -> Array:
+        """The density.
+
+        A level counts with its probability. A value on a grid counts with the probability of its cell over
+        the step, and a point mass with its probability over a width, as they do for one feature.
+
+        Parameters
+        ----------
+        X : array-like of shape (..., n_features), or a frame
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (...)
+            The density of the cells that each row has.
+
+        See Also
+        --------
+        logpdf : Its log, which does not underflow.
+        """
         with np.errstate(over="ignore", under="ignore"):
             return np.exp(self.logpdf(X))
 
-    def logpdf(self, X: ArrayLike) -> Any:
-        """The log of `pdf`."""
-        return self._on_rows(self._logpdf, X)
+    def logpdf(self, X: ArrayLike) -> Array:
+        """The log of `pdf`.
 
-    def cdf(self, X: ArrayLike) -> Any:
+        Parameters
+        ----------
+        X : array-like of shape (..., n_features), or a frame
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (...)
+            The log-density of each row; -inf where it is impossible.
+
+        See Also
+        --------
+        MixtureCDFRegressor.score_samples : The same, but always finite.
+        """
+        return self._on_rows(self._logpdf, encode_table(X, self._codecs))
+
+    def cdf(self, X: ArrayLike) -> Array:
         """The probability that every feature is at or below its value in the row.
 
         It is exact for two features. For more it is within 1e-3, and depends on nothing but the row.
-        """
-        return self._on_rows(self._cdf, X)
 
-    @np.errstate(all="ignore")
+        Parameters
+        ----------
+        X : array-like of shape (..., n_features), or a frame
+            The rows. A missing cell sets no limit.
+
+        Returns
+        -------
+        ndarray of shape (...)
+            The probabilities.
+
+        Raises
+        ------
+        ValueError
+            If a feature has levels without an order.
+        """
+        self._require_order()
+        return self._on_rows(self._cdf, encode_table(X, self._codecs))
+
     def rvs(self, size: int | tuple[int, ...] | None = None, random_state: Seed = None) -> Array:
         """Independent random rows.
+
+        They keep what held in every row of the data: a column that is never negative, one that is never
+        below another, and one that is a linear function of others.
 
         Parameters
         ----------
@@ -119,40 +207,56 @@ class JointDistribution(Immutable):
         Returns
         -------
         ndarray
-            The rows.
+            The rows: floats, or objects if there are levels or dates.
+
+        See Also
+        --------
+        MixtureCDFRegressor.sample : Rows as a frame, with the rounding and the gaps of the data.
         """
-        shape = () if size is None else tuple(size) if isinstance(size, tuple | list) else (size,)
-        if not all(isinstance(length, Integral) and length >= 0 for length in shape):
-            raise ValueError(f"size must be None, a non-negative int or a tuple of those; got {size!r}.")
-        rng, result = resolve_seed(random_state), np.empty((int(np.prod(shape)), len(self._features)))
-        for start in range(0, len(result), _SWEEP):
-            rows = result[start : start + _SWEEP]
-            for f, x, z, states in zip(
-                self._features, rows.T, *self._neurons.draw(len(rows), rng), strict=True
-            ):
-                smooth = states == SMOOTH
-                x[~smooth] = f.values[states[~smooth]]
-                if f.network is not None:
-                    x[smooth] = from_probit(f.network, z[smooth])
-        return result.reshape(*shape, len(self._features))
+        shape = check_size(size)
+        rows = self._draw(int(np.prod(shape)), resolve_seed(random_state), recorded=False)
+        return self._decode(rows).reshape(*shape, len(self._features))
 
     def mean(self) -> Array:
-        """The mean of each feature: right, infinite, or a ``ValueError``."""
-        return np.array([self.marginal(j).mean() for j in range(len(self._features))])
+        """The mean of each feature, which is right, infinite, or a ``ValueError``.
+
+        Returns
+        -------
+        ndarray of shape (n_features,)
+            Floats, or objects if there are dates. A boolean counts as 0 or 1.
+
+        Raises
+        ------
+        ValueError
+            If a feature has other levels.
+        """
+        means = np.array([margin.mean() for margin in self._numeric_margins("mean")])
+        return self._decode(means, [Codec() if codec.kind == "levels" else codec for codec in self._codecs])
 
     def cov(self) -> Array:
-        """The covariance matrix. A feature with infinite variance gives a ``ValueError``."""
-        deviations = np.array([self.marginal(j).std() for j in range(len(self._features))])
+        """The covariance matrix.
+
+        Returns
+        -------
+        ndarray of shape (n_features, n_features)
+            Dates and durations count in days, and a boolean as 0 or 1.
+
+        Raises
+        ------
+        ValueError
+            If a feature has other levels, or an infinite variance.
+        """
+        margins = self._numeric_margins("cov")
+        deviations = np.array([margin.std() for margin in margins])
         if np.isinf(deviations).any():
             raise ValueError(
                 f"Feature {self.features[np.argmax(deviations)]!r} has tails so heavy that its variance is "
                 "infinite, so there is no covariance. Take the marginal of the other features, or set bounds."
             )
-        means = self.mean()
+        means = np.array([margin.mean() for margin in margins])
         with np.errstate(all="ignore"):
-            return correlations(self._features, self._neurons, means, deviations) * np.outer(
-                deviations, deviations
-            )
+            matrix = correlations(self._features, self._mixture, means, deviations)
+        return np.asarray(matrix * np.outer(deviations, deviations))
 
     def marginal(self, features: int | str | Sequence[int | str]) -> Any:
         """The distribution of some features, whatever the others are.
@@ -166,111 +270,235 @@ class JointDistribution(Immutable):
         -------
         Distribution or JointDistribution
             A `Distribution` for one feature.
+
+        See Also
+        --------
+        conditional : Some features, given the others.
         """
-        columns = self._columns(np.asarray(features, dtype=object).ravel().tolist())
+        columns = self._columns(np.asarray(features, dtype=object).ravel().tolist(), "features")
         if not columns:
             raise ValueError("features is empty. Name at least one.")
-        return _assemble([self._features[j] for j in columns], self._neurons.take(columns))
+        if len(columns) == 1:
+            return self._margin(columns[0], self._codecs[columns[0]])
+        constraints = self._constraints.given(np.full(len(self._features), np.nan), columns)
+        return JointDistribution(
+            [self._features[j] for j in columns], self._mixture.take(columns), constraints
+        )
 
-    @np.errstate(all="ignore")
-    def conditional(self, given: Mapping[Any, float]) -> Any:
+    def conditional(self, given: object) -> Any:
         """The distribution of the other features, in their order, given the values of some.
+
+        A value on a grid stands for its whole cell, and a missing value for any.
 
         Parameters
         ----------
-        given : dict
-            Column numbers or names, each with its value.
+        given : dict, or a frame
+            Column numbers or names, each with one value. Or many rows, as a frame or a dict of arrays,
+            which must leave one feature.
 
         Returns
         -------
-        Distribution or JointDistribution
-            A `Distribution` if one feature is left.
+        Distribution, JointDistribution or DistributionArray
+            For one row, a `Distribution` if one feature is left. For many, a `DistributionArray`. Where the
+            feature that is left has levels, ``pmf`` gives their probabilities.
 
         Warns
         -----
         ExtrapolationWarning
-            If a value, or their combination, is far outside the data. A value that the model holds to be
-            impossible is then replaced by the nearest end of the data's range.
-        """
-        if not hasattr(given, "items"):
-            raise TypeError(f"given must map features to values, as in {{0: 1.5}}; got {given!r}.")
-        given = {key: value[()] if isinstance(value, np.ndarray) else value for key, value in given.items()}
-        columns = self._columns(list(given))
-        if len(columns) == len(self._features):
-            raise ValueError("given names every feature, which leaves none to describe. Leave one out.")
-        if not all(
-            isinstance(value, Real | np.bool_) and np.isfinite(float(value)) for value in given.values()
-        ):
-            raise ValueError(f"Each value in given must be one finite number; got {given!r}.")
-        if not columns:
-            return self
-        known = [self._features[j] for j in columns]
-        values, outside = zip(*map(_possible, known, given.values()), strict=True)
-        scores, states, _ = _first_layer(known, np.array(values)[:, None])
-        neurons, distances = self._neurons.given(columns, scores, states)
-        tails = special.chdtrc(max((states == SMOOTH).sum(), 1), distances[:, None] / self._neurons.scales)
-        if any(outside) or np.vdot(self._neurons.weights, tails) < _RARE:
-            message = (
-                f"{given!r} is far outside the data, so this conditional rests on the model's form alone."
-            )
-            warnings.warn(message, ExtrapolationWarning, stacklevel=3)
-        return _assemble([f for j, f in enumerate(self._features) if j not in columns], neurons)
+            If a value, or their combination, is far outside the data. A number that the model holds to be
+            impossible is then replaced by the nearest end of the data's range, and a level that was not
+            seen counts as missing.
 
-    def _columns(self, keys: list[Any]) -> list[int]:
-        names, count, columns = self.features, len(self._features), []
-        for key in keys:
-            if isinstance(key, str) and key in names:
-                columns.append(names.index(key))
-            elif isinstance(key, Integral) and not isinstance(key, bool) and -count <= int(key) < count:
-                columns.append(int(key) % count)
+        See Also
+        --------
+        marginal : Some features, whatever the others are.
+        ConditionalCDFRegressor : Better where one column is predicted from many.
+        """
+        known, columns, many = self._read_given(given)
+        rest = [j for j in range(len(self._features)) if j not in known]
+        if not known:
+            return self
+        if not rest:
+            raise ValueError("given names every feature, which leaves none to describe. Leave one out.")
+        if many and len(rest) > 1:
+            raise ValueError(
+                f"Many rows must leave one feature; these leave {[self.features[j] for j in rest]}. Take the "
+                "marginal of the features that matter first, or give one row at a time."
+            )
+        with np.errstate(all="ignore"):
+            reading, far = read_given(self._features, columns)
+            if len(rest) > 1:
+                mixture, rare = conditional_mixture(self._inference, reading, rest)
+                constraints = self._constraints.given(columns[:, 0], rest)
+                result: Any = JointDistribution([self._features[j] for j in rest], mixture, constraints)
+                far |= rare
             else:
-                named = f", or one of {list(names)}" if isinstance(names[0], str) else ""
-                raise ValueError(
-                    f"Unknown feature {key!r}. Give a column number from 0 to {count - 1}{named}."
-                )
+                block = ConditionalBlock.join(list(conditional_blocks(self._inference, reading, rest[0])))
+                array = block.as_array(self._features[rest[0]], self._codecs[rest[0]])
+                result = array if many else array[0]
+                far |= block.far
+        if far.any():
+            subject = (
+                f"Of {len(far)} rows, {far.sum()} (first row {far.argmax()}) are" if many else f"{given!r} is"
+            )
+            message = f"{subject} far outside the data, where a conditional rests on the model's form alone."
+            warnings.warn(message, ExtrapolationWarning, stacklevel=2)
+        return result
+
+    @property
+    def _codecs(self) -> list[Codec]:
+        return [feature.codec for feature in self._features]
+
+    @cached_property
+    def _inference(self) -> Inference:
+        return Inference(self._mixture, find_scored(self._features))
+
+    def _columns(self, keys: list[Hashable], argument: str) -> list[int]:
+        columns = [find_feature(key, [codec.name for codec in self._codecs], argument) for key in keys]
         if len(set(columns)) < len(columns):
             raise ValueError(f"{keys!r} names a feature twice. Give each once.")
         return columns
 
+    def _read_given(self, given: object) -> tuple[list[int], Array, bool]:
+        """The features that are given; all features as floats of shape (D, N); and whether rows are many."""
+        named = named_columns(given)
+        if named is None:
+            raise TypeError(
+                f"given must be a dict such as {{0: 1.5}}, or a frame; got {type(given).__name__}."
+            )
+        known = self._columns(list(named), "given")
+        encoded = []
+        for j, values in zip(known, named.values(), strict=True):
+            with naming(self.features[j]):
+                encoded.append(x := self._codecs[j].encode(values))
+                if x.ndim > 1 or not x.size or np.isinf(x).any():
+                    raise ValueError("given needs a finite number, a level or a date, or a list of those.")
+        lengths = {len(x) for x in encoded if x.ndim}
+        if len(lengths) > 1:
+            raise ValueError(f"The columns of given must have one length; got {sorted(lengths)}.")
+        columns = np.full((len(self._features), max(lengths, default=1)), np.nan)
+        for j, x in zip(known, encoded, strict=True):
+            columns[j] = x
+        return known, columns, bool(lengths)
+
+    def _decode(self, rows: Array, codecs: Sequence[Codec] = ()) -> Array:
+        """Floats with features on the last axis, as the user writes them."""
+        codecs = codecs or self._codecs
+        if all(codec.kind == "number" for codec in codecs):
+            return rows
+        result = np.empty(rows.shape, object)
+        for j, codec in enumerate(codecs):
+            result[..., j] = codec.decode(rows[..., j])
+        return result
+
     @np.errstate(all="ignore")
-    def _on_rows(self, method: Callable[[Array], Array], X: Any) -> Any:
-        names = self.features
-        X = _reals(by_name(X, names), "X")
-        if X.shape[-1:] != (len(names),):
-            raise ValueError(f"X must have {len(names)} features on its last axis; got shape {X.shape}.")
-        flat = X.reshape(-1, len(names))
-        result = np.full(len(flat), np.nan)
-        for start in range(0, len(flat), _SWEEP):
-            rows = flat[start : start + _SWEEP].astype(float, copy=False)
-            valid = ~np.isnan(rows).any(axis=1)
-            result[start : start + _SWEEP][valid] = method(np.ascontiguousarray(rows[valid].T))
+    def _margin(self, j: int, codec: Codec) -> Distribution:
+        return ConditionalBlock.of_margin(self._mixture, j).as_array(self._features[j], codec)[0]
+
+    def _numeric_margins(self, method: str) -> list[Distribution]:
+        for name, codec in zip(self.features, self._codecs, strict=True):
+            if codec.kind == "levels" and codec.levels != (False, True):
+                raise ValueError(
+                    f"Feature {name!r} has levels, so there is no {method}. Take the marginal of the others."
+                )
+        return [self._margin(j, Codec()) for j in range(len(self._features))]
+
+    def _require_order(self) -> None:
+        if unordered := [
+            name for name, c in zip(self.features, self._codecs, strict=True) if not c.has_order
+        ]:
+            raise ValueError(
+                f"There is no joint CDF, as the levels of {unordered} have no order. Use the density, or "
+                "the marginal or a conditional of the other features."
+            )
+
+    @np.errstate(all="ignore")
+    def _medians(self) -> Array:
+        mixture = self._mixture
+        medians = []
+        for feature, means, shares in zip(self._features, mixture.means.T, mixture.shares, strict=True):
+            states = shares.argmax(axis=1) if feature.network is None else np.full(len(means), SMOOTH)
+            medians.append(feature.values_at(means, states))
+        return np.transpose(medians)
+
+    def _sweeps(self, size: int) -> list[slice]:
+        step = min(_SWEEP, _SWEEP_CELLS // len(self._features))
+        return [slice(start, start + step) for start in range(0, size, step)]
+
+    @np.errstate(all="ignore")
+    def _draw(self, size: int, rng: Random, recorded: bool) -> Array:
+        """Complete rows of floats."""
+
+        def draw(rows: Array) -> Array:
+            scores, states = self._mixture.draw(len(rows), rng)
+            for j, feature in enumerate(self._features):
+                scores[j] = feature.values_at(scores[j], states[j], recorded)
+            return scores
+
+        result = np.empty((size, len(self._features)))
+        for rows in self._sweeps(size):
+            free = np.broadcast_to(True, result[rows].T.shape)
+            result[rows] = self._constraints.enforce(draw, free, self._features).T
+        return result
+
+    @np.errstate(all="ignore")
+    def _on_rows(self, method: Callable[[Array], Array], X: Array) -> Array:
+        """A function of columns of shape (D, N), for floats with features on the last axis."""
+        flat = X.reshape(-1, len(self._features))
+        result = np.empty(len(flat))
+        for rows in self._sweeps(len(flat)):
+            columns = np.ascontiguousarray(flat[rows].T, dtype=float)
+            result[rows] = np.where(np.isnan(columns).all(axis=0), np.nan, method(columns))
         return result.reshape(X.shape[:-1])[()]
 
-    def _logpdf(self, columns: Array) -> Array:
-        scores, states, log_slopes = _first_layer(self._features, columns)
-        result = self._neurons.logpdf(scores, states) + log_slopes
-        return np.where(np.isnan(result), -np.inf, result)
+    def _logpdf(self, columns: Array | Sequence[Array]) -> Array:
+        readings = [feature.read(x) for feature, x in zip(self._features, columns, strict=True)]
+        return self._inference.logpdf(ScoredValues.stack(readings))
 
     def _cdf(self, columns: Array) -> Array:
-        pairs = list(zip(self._features, columns, strict=True))
+        pairs = list(zip(self._features, np.where(np.isnan(columns), np.inf, columns), strict=True))
         passed = [np.searchsorted(f.values, x, side="right") for f, x in pairs]
-        return joint_cdf(self._neurons, np.array([f.scores(x) for f, x in pairs]), np.array(passed))
+        return joint_cdf(self._mixture, np.array([f.scores(x) for f, x in pairs]), np.array(passed))
 
     def __repr__(self) -> str:
         features = [f"{name}: {_describe(f)}" for name, f in zip(self.features, self._features, strict=True)]
-        neurons = [f"{c.weight:<9.4g} neuron at {_show(c.median)}" for c in self.components]
-        return (
-            "JointDistribution("
-            + "".join(f"\n    {line}" for line in _shorten(features) + _shorten(neurons))
-            + "\n)"
-        )
+        weights = self._mixture.weights.sum(axis=1)
+        medians = self._medians()
+        neurons = []
+        for k in np.argsort(-weights, kind="stable"):
+            shown = [
+                show_value(x, codec, 4) for x, codec in zip(medians[k, :_SHOWN], self._codecs, strict=False)
+            ]
+            shown += ["..."] * (len(features) > _SHOWN)
+            neurons.append(f"{weights[k]:<9.4g} neuron at ({', '.join(shown)})")
+        lines = shorten(features) + shorten(neurons)
+        return "JointDistribution(" + "".join(f"\n    {line}" for line in lines) + "\n)"
 
     def _state(self) -> State:
-        return {"features": [f.dump() for f in self._features], "neurons": self._neurons._asdict()}
+        return dump_parts(self._features, self._mixture, self._constraints, self._gap_trees)
 
     def _restore(self, state: State) -> None:
-        features = [Feature.load(saved) for saved in state["features"]]
-        JointDistribution.__init__(self, features, ScoreMixture(**state["neurons"]))
+        JointDistribution.__init__(self, *load_parts(state))
+
+    @classmethod
+    def _migrate(cls, state: State, version: int) -> State:
+        return migrate_parts(state)
+
+    def _check(self) -> None:
+        check_parts(self._features, self._mixture, self._constraints, self._gap_trees)
+        self._logpdf(self._draw(2, np.random.default_rng(0), recorded=True).T)
+
+
+def _describe(feature: Feature) -> str:
+    if feature.codec.kind == "levels":
+        return f"{len(feature.values)} levels"
+    margin = Distribution(feature.network) if feature.network else None
+    kinds = Counter(component.name for component in margin.components) if margin else {}
+    names = [name if count == 1 else f"{count} {name}" for name, count in kinds.items()]
+    values = [*feature.values, *(margin.point_masses if margin else ())]
+    masses = [f"point mass at {show_value(value, feature.codec)}" for value in values]
+    text = " + ".join(names + (masses if len(masses) < 4 else [f"{len(masses)} point masses"]))
+    return text + (f", in steps of {feature.grid.step:.10g}" if feature.grid and feature.discrete else "")
 
 
 def by_name(X: Any, names: Sequence[str | int]) -> Any:
@@ -281,77 +509,3 @@ def by_name(X: Any, names: Sequence[str | int]) -> Any:
     if Counter(labels) != Counter(names):
         raise ValueError(f"X must have the columns {list(names)}; got {labels}.")
     return np.stack([np.asarray(X[name]) for name in names], axis=-1)
-
-
-def _first_layer(features: Sequence[Feature], columns: Array) -> tuple[Array, Array, Array]:
-    """The scores and states of the columns, and the log of the factor from their density to that of rows."""
-    scores, states, total = np.empty(columns.shape), np.empty(columns.shape, int), np.zeros(columns.shape[1])
-    for j, (feature, x) in enumerate(zip(features, columns, strict=True)):
-        states[j] = feature.states(x)
-        scores[j] = np.where(states[j] == SMOOTH, feature.scores(x), 0.0)
-        total += np.where(states[j] == SMOOTH, feature.log_slopes(x, scores[j]), -np.log(feature.width))
-    return scores, states, total
-
-
-def _possible(feature: Feature, value: float) -> tuple[float, bool]:
-    """A value to condition on in place of the given one, and whether that is far outside the data."""
-    (low, high), value = feature.seen, float(value)
-    margin = _MARGIN * (high - low)
-    for attempt, x in enumerate(feature.off_walls(np.array([value, np.clip(value, low, high)]))):
-        scores, states, _ = _first_layer([feature], np.array([[x]]))
-        if states.item() != SMOOTH or (feature.network is not None and abs(scores.item()) < 1e6):
-            return x, bool(attempt) or not low - margin <= value <= high + margin
-    if feature.network is not None:  # The end of the range is a point mass that lies beyond the wall.
-        return float(feature.network.quantile(np.array([1e-6]), value > high)[0]), True
-    raise ValueError(f"The value {value:g} is impossible: that feature only takes {feature.values.tolist()}.")
-
-
-def _assemble(features: Sequence[Feature], neurons: ScoreMixture) -> "Distribution | JointDistribution":
-    if len(features) > 1:
-        return JointDistribution(features, neurons)
-    (feature,), (shares,) = features, neurons.shares
-    network: Network | None = None
-    if feature.network is not None:
-        weights, deviations = (
-            neurons.weights * shares[:, -1:],
-            np.sqrt(neurons.scales * neurons.covariances[:, 0]),
-        )
-        kept = weights > _NEGLIGIBLE * weights.sum()
-        means = neurons.means[kept.nonzero()[0], 0]
-        pairs = zip(means.tolist(), deviations[kept].tolist(), strict=True)
-        normals = [Neuron(ACTIVATIONS["normal"], *pair) for pair in pairs]
-        network = Stack(feature.network, Layer(weights[kept] / weights[kept].sum(), normals))
-    if network is None or len(feature.values):
-        network = WithMasses(
-            network, feature.values, neurons.weights.sum(axis=1) @ shares[:, :-1], feature.width
-        )
-    return Distribution(network)
-
-
-def _show(row: Array) -> str:
-    return "(" + ", ".join([f"{x:.4g}" for x in row[:_SHOWN]] + ["..."] * (len(row) > _SHOWN)) + ")"
-
-
-def _describe(feature: Feature) -> str:
-    kinds = Counter(c.name for c in Distribution(feature.network).components) if feature.network else {}
-    names = [name if count == 1 else f"{count} {name}" for name, count in kinds.items()]
-    masses = [f"point mass at {value:.15g}" for value in feature.values]
-    return " + ".join(names + (masses if len(masses) < 4 else [f"{len(masses)} point masses"]))
-
-
-@np.errstate(all="ignore")
-def guarded_joint_logpdf(
-    distribution: JointDistribution, X: Array, *, centres: Array, spreads: Array, bounds: Array
-) -> Array:
-    """`logpdf` of a 2-D float array, but finite everywhere inside `bounds`, and -inf outside.
-
-    It is at least that of the `Guard`. A value on a wall is scored just beside it.
-    """
-    guard = Guard(centres, spreads, bounds, weight=1e-12)
-
-    def guarded(columns: Array) -> Array:
-        moved = [f.off_walls(x) for f, x in zip(distribution._features, columns, strict=True)]
-        logpdf = distribution._logpdf(np.array(moved))
-        return guard.protect(np.where(logpdf < np.inf, logpdf, -np.inf), columns.T)
-
-    return distribution._on_rows(guarded, X)

@@ -1,276 +1,365 @@
 """Expectation-maximisation for a mixture of correlated Student neurons on normal scores.
 
-Neuron k claims a share r of each row, which pulls on it with r u; the firmness u = (v + D) / (v + q) is
-small at a large squared distance q, for v degrees of freedom. With the scatter S_k of these pulls about
-their mean, and the count n_k, the neuron's covariance is the posterior one under an inverse-Wishart prior,
+Neuron k has the responsibility r for a row, which enters its moments with the weight r u. The latent
+precision u = (v + D) / (v + q) is small at a large squared distance q, for v degrees of freedom (Peel and
+McLachlan, 2000). With the scatter S_k about the mean, and the count n_k, the neuron's covariance is the
+posterior one under an inverse-Wishart prior,
 
     C_k = (S_k + s P) / (n_k + s),
 
-where P is pooled over all neurons, and is itself drawn towards its diagonal by a `ridge` of a few rows.
+where P is pooled over all neurons, and is itself drawn towards its diagonal by a `ridge` of a few rows. A
+neuron's probabilities of a feature's states have a Dirichlet prior about their frequencies in all rows.
 
 Each row is judged by the neurons as they would be without it. Removing it changes C_k by rank one, so its
 distance and the determinant follow from q alone (Sherman and Morrison). A row then cannot vouch for a
 neuron that it holds up itself, which keeps neurons from collapsing, and the loss is a leave-one-out
 estimate by which sizes can be compared.
 
-Scores hidden by a point mass are integrated out, and a rounded one is spread over its cell.
+Missing scores are integrated out. A score that is only known to lie in a cell has a distribution of its
+own there: a normal cut to the cell, which each step moves to where the neurons expect it, given the rest of
+the row (mean-field variational inference). The loss is then a bound on that of the cells' probabilities.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
-from .._numerics.blocks import blocks
 from .._typing import Array
-from .features import SMOOTH
-from .neurons import Gap, Offsets, find_gaps, offsets, whiteners
+from .cells import cell_moments
+from .hidden import Block, Normals, Offsets, find_blocks
+from .rows import LatentScores, ScoredRows
 
 DEGREES = np.array([3.0, 4.5, 7.0, 10.0, 15.0, 25.0, 50.0, 1000.0])  # The last stands for a normal.
-_FIRST_DEGREES = 4  # An index: tails this heavy keep stray rows from steering the first steps.
-_DEGREES_ROWS, _DEGREES_PERIOD = 1000, 3  # One shared number needs few rows, and only every few steps.
-_NORMAL_FAVOUR, _NORMAL_ROWS = 1.5, 150  # Nats for plain normals, which are quicker; the rows that one needs.
+
+_FIRST_DEGREES = 15.0  # Tails this heavy keep stray rows from steering the first steps.
+_PERIOD = 3  # The degrees of freedom and the Dirichlet priors change little, so they are set every few steps.
+_DEGREES_ROWS = 1000  # One shared number needs few rows.
+_NORMAL_FAVOUR = 1.5  # Nats for plain normals, which are quicker.
+_NORMAL_ROWS = 150  # With fewer rows, a neuron's own error gives it the tails of a Student.
 _FLOOR = 1e-10  # The least variance of a score in any direction: copied columns have none of their own.
-_SHARED, _SCARCE = 0.3, 8  # The prior's rows per feature, and the rows per feature that count as few.
+_SHARED = 0.3  # The inverse-Wishart prior's rows per feature, where rows are plenty.
+_SCARCE = 8  # The rows per feature that count as few.
+_CONCENTRATIONS = 4.0 ** np.arange(-1, 7)  # The Dirichlet priors to choose from, in rows.
 _LEFT = 1e-6  # The least share of a neuron that remains without one row.
 _IDLE = 0.5  # Rows added to each neuron's count, so that no weight is zero.
 
 
-@dataclass(frozen=True)
-class ScoredRows:
-    """Distinct rows, on the last axis."""
+class Parameters(NamedTuple):
+    """A mixture in training, with the sums from which a row can be taken out again."""
 
-    scores: Array  # (D, N), for the features that have a continuous part
-    cell_variances: Array  # (D, N): the variance of each score within its rounding cell
-    states: Array  # (D, N): which point mass hides a score, or SMOOTH
-    marks: Array  # (F, N): the states of all features that have several, numbered in one sequence
-    weights: Array  # (N,), in independent observations
-    own: Array  # (N,): the share of that weight which is one observation
-    frequencies: Array  # (M,): the share of all rows that has each mark
-
-    def take(self, rows: Array | slice) -> "ScoredRows":
-        columns = [np.ascontiguousarray(getattr(self, field.name)[..., rows]) for field in fields(self)[:-1]]
-        return ScoredRows(*columns, self.frequencies)  # type: ignore[call-arg]
-
-    @cached_property
-    def gaps(self) -> list[Gap]:
-        return find_gaps(self.states)
-
-    @cached_property
-    def dimensions(self) -> Array:
-        """How many scores each row shows; one number if all show all."""
-        return (self.states == SMOOTH).sum(axis=0) if self.gaps else np.array([len(self.scores)])
-
-    @cached_property
-    def cost(self) -> float:
-        """Of one neuron's pass, in plain rows. Each pattern of hidden scores needs a matrix inverted."""
-        hidden = sum(gap.patterns.size * gap.patterns.shape[1] for gap in self.gaps)
-        return len(self.weights) + hidden / (len(self.scores) + 1) / 2
-
-    @cached_property
-    def rounded(self) -> bool:
-        return bool(self.cell_variances.any())
-
-    @cached_property
-    def indicators(self) -> sparse.csr_array:
-        """Which rows have each mark."""
-        places = self.marks.ravel(), np.indices(self.marks.shape)[1].ravel()
-        return sparse.csr_array(
-            (np.ones(self.marks.size), places), (len(self.frequencies), len(self.weights))
-        )
-
-
-class Mixture(NamedTuple):
-    counts: Array  # (K,): the rows that each neuron claims
-    pulls: Array  # (K,): the same, times their firmness
-    marks: Array  # (K, M): those with each mark
-    cell_variances: Array  # (K, D): their mean blur
-    means: Array
-    covariances: Array
-    strength: float  # Of the prior, in rows
+    counts: Array  # (K,): the sum of each neuron's responsibilities
+    moment_counts: Array  # (K,): the same, times the latent precisions
+    state_counts: Array  # (K, M): the same as `counts`, for the rows in each state
+    means: Array  # (K, D)
+    covariances: Array  # (K, D, D)
+    strength: float  # Of the inverse-Wishart prior, in rows
     leverage: float  # How often a row counts in its neuron's covariance: once, and again through the prior
     degrees: float
+    concentrations: Array  # (F,): the strength of each feature's Dirichlet prior, in rows
 
     @property
     def weights(self) -> Array:
-        return (self.counts + _IDLE) / (self.counts + _IDLE).sum()
+        return np.asarray((self.counts + _IDLE) / (self.counts + _IDLE).sum())
 
-    def shares(self, frequencies: Array) -> Array:
-        """Each neuron's probability of each mark, under a prior of one average row."""
-        return (self.marks + frequencies) / (self.counts[:, None] + 1)
+    def shares(self, rows: ScoredRows) -> list[Array]:
+        """For each feature with states, each neuron's probabilities of them."""
+        pairs = zip(rows.spans, self.concentrations, strict=True)
+        counts = [self.state_counts[:, span] + prior * rows.frequencies[span] for span, prior in pairs]
+        return [part / part.sum(axis=1, keepdims=True) for part in counts]
 
 
 class EMResult(NamedTuple):
-    mixture: Mixture
-    resp: Array  # (K, N)
+    parameters: Parameters
+    resp: Array  # (K, N): the responsibilities
+    latent: LatentScores
     held_out: Array  # (N,): each row's log-density under the mixture without it
     curve: list[float]  # Minus their weighted sum, after each iteration
     converged: bool
 
+    @property
+    def size(self) -> int:
+        return len(self.resp)
 
-def _sums(scored: ScoredRows, seen: Offsets, resp: Array, latent_precision: Array) -> list[Array]:
-    """What some rows add to each neuron's count, pull, marks, blur, first moment and second moment."""
-    counts = resp * scored.weights
-    pulls = counts * latent_precision
-    weighted = seen.values * pulls[:, None]
-    second = weighted @ seen.values.mT
-    for (rows, patterns, which), hidden_covariances in zip(scored.gaps, seen.hidden_covariances, strict=True):
-        shares = np.array([np.bincount(which, c[rows], len(patterns)) for c in counts])
-        places = slice(None), patterns[:, :, None], patterns[:, None]
-        np.add.at(second, places, hidden_covariances * shares[:, :, None, None])  # type: ignore[arg-type]
-    marks = (scored.indicators @ counts.T).T if len(scored.marks) else counts[:, :0]
-    first = (seen.values @ pulls[:, :, None])[:, :, 0]
-    return [counts.sum(axis=1), pulls.sum(axis=1), marks, pulls @ scored.cell_variances.T, first, second]
+    @property
+    def loss(self) -> float:
+        return self.curve[-1]
 
 
-def _strength(dimensions: int, size: float, ridge: float) -> float:
-    """The prior's worth in rows. Neurons share more of their shape where there are few rows per feature."""
-    scarcity = min(_SCARCE * dimensions / size, 2.0)
-    return 2 + dimensions * (_SHARED + scarcity) + ridge * (scarcity / 2) ** 2
+def solve_mixture(
+    rows: ScoredRows,
+    start: Array | Parameters,
+    ridge: float,
+    max_iter: int,
+    tol: float,
+    latent: LatentScores | None = None,
+) -> EMResult:
+    """Iterate from responsibilities, or from parameters, until the steps gain less than `tol` nats each.
+
+    A step need not lower a leave-one-out loss, so the best one is kept. Call with NumPy's warnings off.
+    """
+    em = _Iteration(rows, start, ridge, latent or rows.first_latent)
+    curve: list[float] = []
+    converged = False
+    while not converged and len(curve) < max_iter:
+        result = em.step(tune=not len(curve) % _PERIOD)
+        if not curve or result.loss < curve[-1]:
+            best = result
+        curve.append(best.loss)
+        # A whole period, because the gain from other degrees of freedom comes once in each.
+        converged = len(curve) > _PERIOD and curve[-_PERIOD - 1] - curve[-1] < _PERIOD * tol
+    return best._replace(curve=curve, converged=converged)
 
 
-def _maximise(sums: list[Array], origins: Array, degrees: float, ridge: float) -> Mixture:
-    counts, pulls, marks, cell_variances, first, second = sums
-    identity, size = np.eye(origins.shape[1]), counts.sum()
-    shifts, strength = first / pulls[:, None], _strength(len(identity), size, ridge)
-    scatter = second - first[:, :, None] * shifts[:, None] + cell_variances[:, None] * identity
-    pooled = scatter.sum(axis=0)
-    # Scores have about unit variance, which one more row stands for where the data show none.
-    pooled = (pooled + ridge * identity * (pooled + 1) / (size + 1)) / (size + ridge)
-    covariances = (scatter + strength * pooled) / (counts + strength)[:, None, None]
-    covariances += _FLOOR * identity * np.maximum(covariances, 1)
-    leverage = 1 + strength / (size + ridge)
-    return Mixture(
-        counts,
-        pulls,
-        marks,
-        cell_variances / pulls[:, None],
-        origins + shifts,
-        covariances,
-        strength,
-        leverage,
-        degrees,
-    )
+@dataclass
+class _Moments:
+    """Each neuron's weighted sums of the rows' offsets from its origin, and of their outer products."""
+
+    origins: Array
+    first: Array
+    second: Array
+
+    @classmethod
+    def about(cls, origins: Array) -> "_Moments":
+        return cls(origins, np.zeros(origins.shape), np.zeros((*origins.shape, origins.shape[1])))
+
+    def add(self, values: Array, weights: Array) -> None:
+        self.first += (values @ weights[:, :, None])[:, :, 0]
+        self.second += (values * weights[:, None]) @ values.mT
+
+    def add_hidden(self, block: Block, covariances: Array, weights: Array) -> None:
+        """Add what is left open about the hidden scores."""
+        size, count = self.origins.shape
+        starts = np.searchsorted(block.which, np.arange(block.patterns.shape[1]))
+        amounts = covariances * np.add.reduceat(weights, starts, axis=1)[:, None, None]
+        places = np.add.outer(np.arange(size) * count**2, block.patterns[:, None] * count + block.patterns)
+        self.second += np.bincount(places.ravel(), amounts.ravel(), self.second.size).reshape(size, count, -1)
 
 
-def _judge(
-    scored: ScoredRows, mixture: Mixture, whitening: Array, resp: Array, latent_precision: Array
-) -> tuple[Offsets, Array, Array]:
-    """Offsets; and, without each row's claims, its distances and all other terms of its log-density."""
-    seen, counts = offsets(scored.scores, scored.gaps, mixture.means, whitening), mixture.counts[:, None]
-    gone = resp * (scored.weights * scored.own)
-    share, kept = gone * (mixture.leverage / (counts + mixture.strength)), counts - gone
-    lever = 1 / np.maximum(1 - gone * latent_precision / mixture.pulls[:, None], _LEFT)
-    stretched = lever * seen.distances
-    left, shrink = np.maximum(1 - share * latent_precision * stretched, _LEFT), np.maximum(1 - share, _LEFT)
-    distances = stretched * lever * shrink / left
-    logs = (scored.dimensions * np.log(shrink) + np.log((kept + _IDLE) ** 2 / left)) / 2 - seen.log_volumes
-    logs -= np.log(kept.sum(axis=0) + _IDLE * len(kept))
-    if scored.rounded:
-        distances += (whitening**2).sum(axis=1) @ scored.cell_variances
-    for marks in scored.marks:
-        logs += np.log(
-            (np.maximum(mixture.marks[:, marks] - gone, 0) + scored.frequencies[marks]) / (kept + 1)
+class _Iteration:
+    """The state of one solve. Rows go in blocks, to bound the memory."""
+
+    def __init__(
+        self, rows: ScoredRows, start: Array | Parameters, ridge: float, latent: LatentScores
+    ) -> None:
+        self.rows = rows
+        self.ridge = ridge
+        self.latent = latent
+        self.size = len(start.counts if isinstance(start, Parameters) else start)
+        self.resp = np.zeros((self.size, len(rows)))
+        self.latent_precisions = np.ones(self.resp.shape)
+        self.judged: list[tuple[Array, Array, Array]] = []
+        if isinstance(start, Parameters):
+            self.degrees = start.degrees
+            self.concentrations = start.concentrations
+            self._expect(start)
+        else:
+            self.degrees = _FIRST_DEGREES
+            self.concentrations = np.ones(len(rows.spans))
+            self.resp = start
+            self._first_moments()
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        return list(find_blocks(self.rows.roles, self.size, least=256))
+
+    def _first_moments(self) -> None:
+        """Moments from the responsibilities alone, with missing scores as `latent` has them."""
+        weights = self.resp * self.rows.weights
+        self.moments = _Moments.about(weights @ self.latent.means.T / weights.sum(axis=1, keepdims=True))
+        for block in self.blocks:
+            offsets = self.latent.means.take(block.rows, axis=1) - self.moments.origins[:, :, None]
+            self.moments.add(offsets, weights[:, block.rows])
+        self.within = weights @ self.latent.variances.T
+
+    def step(self, tune: bool) -> EMResult:
+        parameters = self._maximise(tune)
+        latent = self.latent
+        held_out = self._expect(parameters)
+        if tune:
+            self.degrees = self._better_degrees(parameters.counts.mean())
+        return EMResult(
+            parameters, self.resp, latent, held_out, [-float(held_out @ self.rows.weights)], False
         )
-    return seen, distances, logs
+
+    def _maximise(self, tune: bool) -> Parameters:
+        rows, moments = self.rows, self.moments
+        weights = self.resp * rows.weights
+        counts = weights.sum(axis=1)
+        moment_counts = np.einsum("kn,kn->k", weights, self.latent_precisions)
+        state_counts = (rows.indicators @ weights.T).T if rows.spans else np.zeros((self.size, 1))
+        if tune and rows.spans:
+            self.concentrations = _likeliest_concentrations(state_counts, rows)
+
+        count = moments.origins.shape[1]
+        identity = np.eye(count)
+        total = counts.sum()
+        shifts = moments.first / moment_counts[:, None]
+        scatters = (
+            moments.second - moments.first[:, :, None] * shifts[:, None] + self.within[:, None] * identity
+        )
+        pooled = scatters.sum(axis=0)
+        # Scores have about unit variance, which one more row stands for where the data show none.
+        pooled = (pooled + self.ridge * identity * (pooled + 1) / (total + 1)) / (total + self.ridge)
+        strength = _prior_strength(count, total, self.ridge)
+        covariances = (scatters + strength * pooled) / (counts + strength)[:, None, None]
+        covariances += _FLOOR * identity * np.maximum(covariances, 1)
+        return Parameters(
+            counts=counts,
+            moment_counts=moment_counts,
+            state_counts=state_counts,
+            means=moments.origins + shifts,
+            covariances=covariances,
+            strength=strength,
+            leverage=1 + strength / (total + self.ridge),
+            degrees=self.degrees,
+            concentrations=self.concentrations,
+        )
+
+    def _expect(self, parameters: Parameters) -> Array:
+        """Update the responsibilities, the moments and the latent scores; return the held-out densities."""
+        rows, latent = self.rows, self.latent
+        normals = Normals(parameters.means, parameters.covariances)
+        self.moments = _Moments.about(parameters.means)
+        self.judged = []
+        resp = np.empty(self.resp.shape)
+        held_out = latent.entropy.copy()
+        celled = rows.celled
+        gradients = np.empty((len(celled), len(rows)))
+        variances = np.where(rows.cells, latent.variances[celled], 0.0)
+        for block in self.blocks:
+            index = block.rows
+            offsets = normals.offsets(latent.means.take(index, axis=1), block)
+            shown = len(latent.means) - len(block.patterns)
+            distances, logs = self._leave_out(parameters, offsets, index, shown)
+            if len(celled):
+                distances += normals.precisions[:, celled, celled] @ variances.take(index, axis=1)
+            some = slice(None, None, len(rows) // _DEGREES_ROWS + 1)
+            self.judged.append((distances[:, some], logs[:, some], index[some]))
+            share, precisions, log_density = _student_posterior(distances, logs, shown, parameters.degrees)
+            resp[:, index] = share
+            self.latent_precisions[:, index] = precisions
+            held_out[index] += log_density
+
+            weights = share * rows.weights[index]
+            self.moments.add(offsets.values, weights * precisions)
+            if len(block.patterns):
+                self.moments.add_hidden(block, offsets.hidden_covariances, weights)
+            if len(celled):
+                pulled = (offsets.values * (share * precisions)[:, None]).reshape(-1, len(index))
+                gradients[:, index] = np.hstack(list(normals.precisions[:, celled])) @ pulled
+        self.resp = resp
+        self.within = np.zeros(parameters.means.shape)
+        if len(celled):
+            pulls = resp * self.latent_precisions
+            self.within[:, celled] = (pulls * rows.weights) @ variances.T
+            self.latent = self._move_in_cells(
+                normals.precisions[:, celled[:, None], celled], pulls, gradients
+            )
+        return held_out
+
+    def _leave_out(
+        self, parameters: Parameters, offsets: Offsets, index: Array, shown: int
+    ) -> tuple[Array, Array]:
+        """Without each row's own part in the neurons: its distances, and the rest of its log-density."""
+        rows = self.rows
+        counts = parameters.counts[:, None]
+        precisions = self.latent_precisions.take(index, axis=1)
+        removed = self.resp.take(index, axis=1) * (rows.weights * rows.own)[index]
+        kept = counts - removed
+        share = removed * (parameters.leverage / (counts + parameters.strength))
+        # The mean moves away from the row, and the covariance loses the row's direction and its count.
+        lever = 1 / np.maximum(1 - removed * precisions / parameters.moment_counts[:, None], _LEFT)
+        stretched = lever * offsets.distances
+        left = np.maximum(1 - share * precisions * stretched, _LEFT)
+        shrink = np.maximum(1 - share, _LEFT)
+        logs = (shown * np.log(shrink) + np.log((kept + _IDLE) ** 2 / left)) / 2 - offsets.log_volumes
+        logs -= np.log(kept.sum(axis=0) + _IDLE * len(kept))
+
+        for states, span, prior in zip(rows.states, rows.spans, parameters.concentrations, strict=True):
+            states = states[index]
+            chances = parameters.state_counts.take(states, axis=1) - removed
+            np.maximum(chances, 0, out=chances)
+            chances += prior * rows.frequencies[states]
+            chances /= np.maximum(parameters.state_counts[:, span].sum(axis=1)[:, None] - removed, 0) + prior
+            chances[:, states == rows.no_state] = 1
+            logs += np.log(chances)
+        return stretched * lever * shrink / left, logs
+
+    def _move_in_cells(self, precisions: Array, pulls: Array, gradients: Array) -> LatentScores:
+        """One pass over the features that have cells, each given the latest means of the others."""
+        rows = self.rows
+        means = self.latent.means.copy()
+        variances = self.latent.variances.copy()
+        entropy = np.zeros(len(rows))
+        for i, j in enumerate(rows.celled):
+            cells = rows.cells[i] if not rows.cells[i].all() else slice(None)
+            curvatures = precisions[:, i, i:].T @ pulls
+            deviation = curvatures[0, cells] ** -0.5
+            centre = means[j, cells] - gradients[i, cells] * deviation**2
+            inside = cell_moments(
+                (rows.lower[j, cells] - centre) / deviation, (rows.upper[j, cells] - centre) / deviation
+            )
+            means[j, cells] = centre + deviation * inside.mean
+            variances[j, cells] = deviation**2 * inside.variance
+            entropy[cells] += inside.entropy + np.log(deviation)
+            gradients[i:] += curvatures * (means[j] - self.latent.means[j])
+        return LatentScores(means, variances, entropy)
+
+    def _better_degrees(self, mean_count: float) -> float:
+        """The likeliest of the present degrees of freedom, those beside them, and the normal."""
+        distances, logs, index = (np.hstack(parts) for parts in zip(*self.judged, strict=True))
+        count = len(self.latent.means)
+        shown = self.rows.shown[index]
+
+        def gain(degrees: float) -> float:
+            # On the same rows, heavier tails come with a covariance that is smaller by about this factor.
+            factor = (1 - 2 / (degrees + count)) / (1 - 2 / (self.degrees + count))
+            fitted = _student_posterior(distances / factor, logs, shown, degrees)[2] - shown / 2 * np.log(
+                factor
+            )
+            return float(fitted @ self.rows.weights[index] + _NORMAL_FAVOUR * (degrees == DEGREES[-1]))
+
+        place = int(DEGREES.searchsorted(self.degrees))
+        options = sorted({*DEGREES[max(place - 1, 0) : place + 2].tolist(), float(DEGREES[-1])})
+        most = np.inf if mean_count >= _NORMAL_ROWS else max(mean_count / 2, _FIRST_DEGREES)
+        return max((degrees for degrees in options if degrees <= max(most, options[0])), key=gain)
 
 
-def _expect(distances: Array, logs: Array, dimensions: Array, degrees: float) -> tuple[Array, Array, Array]:
-    """The claims, the firmness, and the log-density of each row."""
-    half, spread = (degrees + dimensions) / 2, 1 + distances / degrees
+def _student_posterior(
+    distances: Array, logs: Array, shown: Array | int, degrees: float
+) -> tuple[Array, Array, Array]:
+    """The responsibilities, the latent precisions, and the log-density of each row."""
+    half = (degrees + shown) / 2
+    spread = 1 + distances / degrees
     logs = logs - half * np.log(spread)
     top = logs.max(axis=0)
     resp = np.exp(np.maximum(logs - top, -100.0))
     total = resp.sum(axis=0)
-    constant = special.gammaln(half) - special.gammaln(degrees / 2) - dimensions / 2 * np.log(np.pi * degrees)
+    constant = special.gammaln(half) - special.gammaln(degrees / 2) - shown / 2 * np.log(np.pi * degrees)
     return resp / total, (2 * half / degrees) / spread, np.log(total) + top + constant
 
 
-def _better_degrees(
-    scored: ScoredRows, judged: list[tuple[Array, Array]], degrees: float, rows: float
-) -> float:
-    """The likeliest of the present degrees of freedom, those beside them, and the normal.
+def _prior_strength(count: int, size: float, ridge: float) -> float:
+    """In rows. Neurons share more of their shape where there are few rows for each of `count` features."""
+    scarcity = min(_SCARCE * count / size, 2.0)
+    return 2 + count * (_SHARED + scarcity) + ridge * (scarcity / 2) ** 2
 
-    `rows` is the mean count of a neuron.
+
+def _likeliest_concentrations(state_counts: Array, rows: ScoredRows) -> Array:
+    """For each feature, the Dirichlet prior with the greatest Dirichlet-multinomial likelihood.
+
+    A feature that has nothing to do with the neurons gets a strong prior, and then costs nothing.
     """
-    some = slice(None, None, len(scored.weights) // _DEGREES_ROWS + 1)
-    distances, logs = (np.hstack(parts)[:, some].copy() for parts in zip(*judged, strict=True))
-    dimensions, place, count = scored.dimensions[some], int(DEGREES.searchsorted(degrees)), len(scored.scores)
-
-    def gain(other: float) -> float:
-        # On the same rows, heavier tails come with a covariance that is smaller by about this factor.
-        factor = (1 - 2 / (other + count)) / (1 - 2 / (degrees + count))
-        fitted = _expect(distances / factor, logs, dimensions, other)[2] - dimensions / 2 * np.log(factor)
-        return fitted @ scored.weights[some] + _NORMAL_FAVOUR * (other == DEGREES[-1])
-
-    options = {*DEGREES[max(place - 1, 0) : place + 2].tolist(), float(DEGREES[-1])}
-    # Even for normal data, a neuron fitted to n rows predicts as a Student with about n degrees.
-    most = np.inf if rows >= _NORMAL_ROWS else max(rows / 2, DEGREES[_FIRST_DEGREES])
-    return max(sorted(v for v in options if v <= max(most, min(options))), key=gain)
-
-
-def _iterate(
-    scored: ScoredRows, start: Array | Mixture, ridge: float
-) -> Iterator[tuple[Mixture, Array, Array]]:
-    """Each step's mixture, claims and held-out log-densities. Rows go in blocks, to bound the memory."""
-    size = len(start.counts if isinstance(start, Mixture) else start)
-    slices = list(blocks(len(scored.weights), size * (len(scored.scores) + 4), least=256))
-    parts = [scored.take(rows) for rows in slices]
-    resp, latent_precision = np.zeros((size, len(scored.weights))), np.ones((size, len(scored.weights)))
-
-    def add(sums: list[Array], rows: slice, part: ScoredRows, seen: Offsets) -> list[Array]:
-        more = _sums(part, seen, resp[:, rows], latent_precision[:, rows])
-        return [*map(np.add, sums, more)] if sums else more
-
-    def sweep(mixture: Mixture) -> tuple[list[Array], list[tuple[Array, Array]], Array]:
-        """Update the claims and the firmness."""
-        sums: list[Array] = []
-        judged, held_out, whitening = [], np.empty(len(scored.weights)), whiteners(mixture.covariances)
-        for rows, part in zip(slices, parts, strict=True):
-            seen, distances, logs = _judge(part, mixture, whitening, resp[:, rows], latent_precision[:, rows])
-            expected = _expect(distances, logs, part.dimensions, mixture.degrees)
-            resp[:, rows], latent_precision[:, rows], held_out[rows] = expected
-            sums = add(sums, rows, part, seen)
-            judged.append((distances, logs))
-        return sums, judged, held_out
-
-    if isinstance(start, Mixture):
-        means, degrees, sums = start.means, start.degrees, sweep(start)[0]
-    else:
-        resp[:], degrees, sums = start, float(DEGREES[_FIRST_DEGREES]), []
-        means = (resp * scored.weights) @ scored.scores.T / (resp @ scored.weights)[:, None]
-        identities = np.tile(np.eye(len(scored.scores)), (size, 1, 1))
-        for rows, part in zip(slices, parts, strict=True):
-            sums = add(sums, rows, part, offsets(part.scores, part.gaps, means, identities))
-    for step in count():
-        mixture = _maximise(sums, means, degrees, ridge)
-        means, (sums, judged, held_out) = mixture.means, sweep(mixture)
-        yield mixture, resp.copy(), held_out
-        if not step % _DEGREES_PERIOD:
-            degrees = _better_degrees(scored, judged, degrees, mixture.counts.mean())
-
-
-def solve_mixture(
-    scored: ScoredRows, start: Array | Mixture, ridge: float, max_iter: int, tol: float
-) -> EMResult:
-    """Iterate from claims, or from a mixture, until the steps gain less than `tol` nats each.
-
-    A step need not lower a leave-one-out loss, so the best one is kept. Call with NumPy's warnings off.
-    """
-    curve: list[float] = []
-    for state in _iterate(scored, start, ridge):
-        loss = -float(state[2] @ scored.weights)
-        if not curve or loss < curve[-1]:
-            best = state
-        curve.append(min([loss, *curve[-1:]]))
-        # A whole period, because the gain from other degrees of freedom comes once in each.
-        converged = (
-            len(curve) > _DEGREES_PERIOD and curve[-_DEGREES_PERIOD - 1] - curve[-1] < _DEGREES_PERIOD * tol
-        )
-        if converged or len(curve) >= max_iter:
-            break
-    return EMResult(*best, curve, converged)
+    starts = [span.start for span in rows.spans]
+    counts = state_counts[:, :-1]
+    totals = np.add.reduceat(counts, starts, axis=1)
+    likelihoods = []
+    for concentration in _CONCENTRATIONS:
+        prior = concentration * rows.frequencies[:-1]
+        by_state = (special.gammaln(counts + prior) - special.gammaln(prior)).sum(axis=0)
+        by_total = (special.gammaln(totals + concentration) - special.gammaln(concentration)).sum(axis=0)
+        likelihoods.append(np.add.reduceat(by_state, starts) - by_total)
+    return np.asarray(_CONCENTRATIONS[np.argmax(likelihoods, axis=0)])

@@ -6,49 +6,56 @@ import numpy as np
 from scipy import special
 
 from .._typing import Array
-from .em import DEGREES, Mixture
-from .features import Feature
-from .neurons import ScoreMixture
-from .rows import find_smooth, number_states
+from .em import DEGREES, Parameters
+from .features import Feature, find_scored
+from .mixture import ScoreMixture
+from .rows import ScoredRows
 
 _SCALES = 6
+_SCALES_WITH_CELLS = 4  # There each scale costs as much as a neuron.
 _NARROWEST = 0.97  # The quantile of the precision at which the scales end.
 _LIGHT = 15.0  # From this index on a tail is no power: there an exponential shows 23, and a normal 41.
 _MOMENT_MARGIN = 1.15  # A tail's index is kept at this many times the order of the moment.
-_FINE, _COARSE = 0.15, 0.3  # Blur, as a share of a neuron's variance, that is undone in full, and not at all.
-_ONE_CELL = 0.8, 0.9  # The same for the blur itself. Near 1, all rows share a cell, and show no spread.
 
 
-def export(members: Sequence[Mixture], features: Sequence[Feature], frequencies: Array) -> ScoreMixture:
-    """The average of the mixtures."""
-    smooth = find_smooth(features)
-    ladders = [_scales(m.degrees, m.counts.sum()) for m in members]
-    weights = np.vstack([np.outer(m.weights, p) for m, (p, _) in zip(members, ladders, strict=True)])
-    scales = np.vstack([np.tile(s, (len(m.counts), 1)) for m, (_, s) in zip(members, ladders, strict=True)])
-    used, size = weights.any(axis=0), len(weights)
-    means, covariances = np.zeros((size, len(features))), np.tile(np.eye(len(features)), (size, 1, 1))
-    places = np.ix_(range(size), smooth, smooth)
-    means[:, smooth], covariances[places] = map(np.concatenate, zip(*map(_unround, members), strict=True))
-    scales, covariances = _keep_moments(features, scales[:, used], covariances)
-    marked, numbers = np.vstack([m.shares(frequencies) for m in members]), number_states(features)
-    shares = [
-        marked[:, numbers[j]] if j in numbers else np.tile(np.eye(len(f.values) + 1)[0], (size, 1))
-        for j, f in enumerate(features)
-    ]
-    shares = [p / p.sum(axis=1, keepdims=True) for p in shares]
-    return ScoreMixture(weights[:, used] / weights.sum(), scales, means, covariances, tuple(shares))
+def export(
+    members: Sequence[Parameters], features: Sequence[Feature], rows: ScoredRows, stated: list[int]
+) -> ScoreMixture:
+    """The average of the mixtures. `stated` lists the features whose states `rows` has."""
+    count = _SCALES_WITH_CELLS if len(rows.celled) else _SCALES
+    weights, scales = [], []
+    for member in members:
+        chances, variances = _scales(member.degrees, member.counts.sum(), count)
+        weights.append(np.outer(member.weights, chances) / len(members))
+        scales.append(np.tile(variances, (len(member.counts), 1)))
+    used = np.vstack(weights).any(axis=0)
+    size = sum(len(member.counts) for member in members)
+
+    scored = find_scored(features)
+    means = np.zeros((size, len(features)))
+    means[:, scored] = np.concatenate([member.means for member in members])
+    covariances = np.tile(np.eye(len(features)), (size, 1, 1))
+    covariances[np.ix_(range(size), scored, scored)] = np.concatenate([m.covariances for m in members])
+    narrowed, covariances = _keep_moments(features, np.vstack(scales)[:, used], covariances)
+
+    shares = [np.tile(np.eye(1, len(feature.values) + 1), (size, 1)) for feature in features]
+    for j, *parts in zip(stated, *(member.shares(rows) for member in members), strict=True):
+        shares[j] = np.vstack(parts)
+        shares[j][:, -1] *= features[j].network is not None
+        shares[j] /= shares[j].sum(axis=1, keepdims=True)
+    return ScoreMixture(np.vstack(weights)[:, used], narrowed, means, covariances, tuple(shares))
 
 
-def _scales(degrees: float, size: float) -> tuple[Array, Array]:
+def _scales(degrees: float, size: float, count: int) -> tuple[Array, Array]:
     """Weights and variances of a few normals that stand for a Student neuron, as far out as rows reach.
 
     A Student score would give most features infinite moments, as the first layer stretches it again.
     """
     if degrees == DEGREES[-1]:
-        return np.eye(_SCALES)[0], np.ones(_SCALES)
+        return np.eye(count)[0], np.ones(count)
     shape = degrees / 2
     low, high = special.gammaincinv(shape, [np.clip(1 / size, 1e-4, 1e-2), _NARROWEST]) / shape
-    precisions = np.geomspace(low, high, _SCALES)
+    precisions = np.geomspace(low, high, count)
     weights = np.exp(shape * (np.log(precisions) - precisions + 1))
     weights /= weights.sum()
     return weights, (weights @ precisions) / precisions
@@ -69,26 +76,3 @@ def _keep_moments(features: Sequence[Feature], scales: Array, covariances: Array
     scales = np.minimum(scales, np.maximum(room.min(axis=1, keepdims=True), 1))
     shrink = np.sqrt(np.minimum(room, 1))
     return scales, covariances * shrink[:, :, None] * shrink[:, None]
-
-
-def _unround(mixture: Mixture) -> tuple[Array, Array]:
-    """The means and covariances before rounding, by Sheppard's correction.
-
-    A blur b is in the covariance twice: from the rounding, and from spreading each score over its cell. The
-    cell's mean has also shrunk the score by 1 - b. The correction holds for a neuron that is wider than a
-    cell, or as wide as all the scores.
-    """
-    if not mixture.cell_variances.any():
-        return mixture.means, mixture.covariances
-    coarseness = mixture.cell_variances / np.diagonal(mixture.covariances, axis1=1, axis2=2)
-    cell_variances = mixture.cell_variances * np.interp(
-        coarseness - mixture.cell_variances, [_FINE, _COARSE], [1, 0]
-    )
-    cell_variances *= np.interp(mixture.cell_variances, _ONE_CELL, [1, 0])
-    factor, shrink = np.linalg.cholesky(mixture.covariances), 1 - cell_variances
-    white = np.linalg.inv(factor)
-    excess, axes = np.linalg.eigh((white * (cell_variances * (1 + shrink))[:, None]) @ white.mT)
-    # Copied columns have nothing but blur between them, and rounded rows need one blur to stay likely.
-    least = excess / 2 * shrink.min(axis=1, keepdims=True) ** 3
-    root = factor @ (axes * np.sqrt(np.maximum(1 - excess, least))[:, None]) / shrink[:, :, None]
-    return mixture.means / shrink, root @ root.mT

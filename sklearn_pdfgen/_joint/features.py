@@ -1,61 +1,202 @@
-"""The first layer of a joint distribution: each feature's own CDF, and then the normal quantile."""
+"""The first layer of a joint distribution: each feature's own CDF, and then the normal quantile.
 
-from typing import Any, NamedTuple
+A continuous value has one score. A value on a grid, or one at which the CDF jumps, has a cell of scores. A
+value without order, such as a level, is a state, and has no score. A missing value may have any score.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from .._activations import ACTIVATIONS
-from .._distribution.network import Masses, Network
+from .._distribution.first_layer import FirstLayer
+from .._distribution.grid import Grid
+from .._distribution.network import Masses, Network, State
 from .._distribution.saving import dump_network, load_network
 from .._distribution.stack import probit
 from .._typing import Array
+from .._validation.codecs import Codec
 
-SMOOTH = -1  # The state of a value that is not a point mass. As an index, it picks the last of the shares.
-_FAR = 1e100  # Stands for an infinite score; its square is still a float.
+SMOOTH = -1  # The state of a value that has a score. As an index, it picks the last of a neuron's shares.
+MISSING = -2
+FAR = 1e100  # Stands for an infinite score; its square is still a float.
+
+_RESOLVED = 1e-7  # The width of a narrower cell of scores has lost too many digits.
+_POSSIBLE = 1e6  # A score beyond this is that of a value outside the support.
+_MARGIN = 0.25  # Of the data's range: a value this far beyond it is an extrapolation.
 
 
-class Feature(NamedTuple):
-    """A column: the continuous part that turns values into normal scores, and the point masses beside it."""
+class ScoredValues(NamedTuple):
+    """Values as the second layer sees them: of one feature, with shape (N,), or of several, (D, N)."""
 
-    name: str | None
-    network: Network | None  # None where point masses are all there is
-    values: Array  # The point masses, in increasing order
-    width: float  # Over which a point mass is spread to give a density
+    lower: Array  # The ends of the cell of scores. They are equal for one score, and infinite for none.
+    upper: Array
+    states: Array
+    log_factor: Array  # (N,): from the density of scores, or the probability of cells, to that of values
+
+    @classmethod
+    def stack(cls, readings: Sequence["ScoredValues"]) -> "ScoredValues":
+        lower, upper, states, log_factors = map(np.array, zip(*readings, strict=True))
+        return cls(lower, upper, states, log_factors.sum(axis=0))
+
+    def take(self, rows: Array) -> "ScoredValues":
+        return ScoredValues(*(part.take(rows, axis=-1) for part in self))
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    """A column. Methods take 1-D arrays, and leave NumPy's warnings to the caller."""
+
+    codec: Codec
+    network: Network | None  # None where states are all there is
     seen: tuple[float, float]  # The range of the data
+    width: float = 1.0  # Over which a state is spread to give a density
+    values: Array = field(default_factory=lambda: np.empty(0))  # The states, in increasing order
+    grid: Grid | None = None  # On which values were recorded
+    discrete: bool = False  # Whether the values on that grid are described, or those before rounding
+
+    @cached_property
+    def layer(self) -> FirstLayer:
+        """For the values that the distribution describes."""
+        return FirstLayer(self.network, self.values, self.width, self.grid if self.discrete else None)
+
+    @cached_property
+    def recorded_layer(self) -> FirstLayer:
+        """For values as they were recorded."""
+        if self.discrete or self.grid is None:
+            return self.layer
+        return FirstLayer(self.network, self.values, self.width, self.grid)
+
+    @property
+    def support(self) -> tuple[float, float]:
+        ends = [*self.values, *(self.network.support if self.network else ())]
+        return float(min(ends)), float(max(ends))
 
     def states(self, x: Array) -> Array:
-        """Which point mass each value is, or `SMOOTH`."""
-        states, (rows, index) = np.full(len(x), SMOOTH), Masses(self.values).find(x)
+        """Which state each value is: an index of `values`, `SMOOTH` or `MISSING`."""
+        states = np.where(np.isnan(x), np.int32(MISSING), np.int32(SMOOTH))
+        rows, index = Masses(self.values).find(x)
         states[rows] = index
         return states
 
     def scores(self, x: Array) -> Array:
-        """The normal quantile of the continuous part's CDF."""
-        return np.zeros(len(x)) if self.network is None else probit(self.network, x).clip(-_FAR, _FAR)
+        """The score that parts the values at or below x from those above."""
+        return np.zeros(len(x)) if self.network is None else self.layer.score_above(x).clip(-FAR, FAR)
 
-    def log_slopes(self, x: Array, scores: Array) -> Array:
-        """The log of the derivative of `scores`; -inf outside the support and on its ends."""
+    def read(self, x: Array) -> ScoredValues:
+        """An impossible value has a `log_factor` of -inf."""
+        states = self.states(x)
+        smooth = states == SMOOTH
+        if self.network is not None and smooth.all():
+            lower, upper, log_factor = self._read_scores(self.network, x)
+            return ScoredValues(lower, upper, states, log_factor)
+        lower = np.full(len(x), -np.inf)
+        upper = np.full(len(x), np.inf)
+        log_factor = np.where(states == MISSING, 0.0, -np.log(self.width))
         if self.network is None:
-            return np.full(len(x), -np.inf)
-        slopes = self.network.logpdf(x) - ACTIVATIONS["normal"].logpdf(scores)
-        return np.where(np.abs(scores) < _FAR, slopes, -np.inf)
+            log_factor[smooth] = -np.inf
+        else:
+            lower[smooth], upper[smooth], log_factor[smooth] = self._read_scores(self.network, x[smooth])
+        return ScoredValues(lower, upper, states, log_factor)
+
+    def _read_scores(self, network: Network, x: Array) -> tuple[Array, Array, Array]:
+        back: Array | slice = slice(None)
+        if self.grid is not None:
+            x, back = np.unique(x, return_inverse=True)
+            lower, upper = self._cell_scores(network, self.grid, x)
+        else:
+            lower, upper = self.layer.score_range(x)
+        log_factor = np.full(len(x), -np.log(self.grid.step if self.grid else network.masses.width))
+        cells = upper - lower > _RESOLVED
+        points: Array | slice = ~cells if cells.any() else slice(None)
+        lower[points] = upper[points] = scores = upper[points].clip(-FAR, FAR)
+        log_slopes = self.layer.log_slope(x[points], scores)
+        log_factor[points] = np.where(np.abs(scores) < FAR, log_slopes, -np.inf)
+        return lower[back], upper[back], log_factor[back]
+
+    @staticmethod
+    def _cell_scores(network: Network, grid: Grid, x: Array) -> tuple[Array, Array]:
+        """Between the values of the grid the cell slides with x, so that the density is a curve."""
+        k = np.where(grid.holds(x), grid.nearest(x), grid.position(x))
+        lower = np.where(k > grid.first, grid.value(k - 0.5), -np.inf)
+        upper = np.where(k > grid.first - 1, grid.value(k + 0.5), -np.inf)
+        return probit(network, lower), probit(network, upper)
+
+    def read_given(self, x: Array) -> tuple[ScoredValues, Array]:
+        """A reading to condition on, in which every value is possible; and which values are far outside."""
+        low, high = self.seen
+        outside = (x < low - _MARGIN * (high - low)) | (x > high + _MARGIN * (high - low))
+        if self.network is None:
+            unknown = self.states(x) == SMOOTH
+            return self.read(np.where(unknown, np.nan, x)), unknown
+        reading = self.read(self.off_walls(x))
+        ends = self.network.quantile(np.array([1e-6, 1 - 1e-6]))
+        for nearest in (np.clip(x, low, high), np.clip(x, *ends)):
+            if (impossible := (reading.lower > _POSSIBLE) | (reading.upper < -_POSSIBLE)).any():
+                outside |= impossible
+                x = np.where(impossible, nearest, x)
+                reading = self.read(self.off_walls(x))
+        jumps = self.network.masses
+        if jumps.probabilities.sum() > 1 - 1e-12:
+            # A value between the only ones that occur stands for both of its neighbours.
+            rows = np.flatnonzero(reading.lower == reading.upper)
+            above = np.searchsorted(jumps.values, x[rows])
+            reading.lower[rows] = self.read(jumps.values.take(above - 1, mode="clip")).lower
+            reading.upper[rows] = self.read(jumps.values.take(above, mode="clip")).upper
+        return reading, outside
 
     def off_walls(self, x: Array) -> Array:
         """x, with values on a wall moved half a `width` to its heavier side, where scores are finite."""
-        if self.network is None:
+        if self.network is None or self.grid is not None:
             return x
-        rows = np.flatnonzero(np.isin(x, self.network.walls()) & (self.states(x) == SMOOTH))
+        walls = np.setdiff1d(self.network.walls(), [*self.values, *self.network.masses.values])
+        rows = np.flatnonzero(np.isin(x, walls))
         if not len(rows):
             return x
-        x, at = x.copy(), x[rows]
+        x = x.copy()
+        at = x[rows]
         step = np.maximum(self.width / 2, np.abs(np.spacing(at)))
         x[rows] += np.where(self.network.logpdf(at + step) >= self.network.logpdf(at - step), step, -step)
         return x
 
-    def dump(self) -> dict[str, Any]:
+    def values_at(self, scores: Array, states: Array, recorded: bool = False) -> Array:
+        """The values that have these scores and states."""
+        layer = self.recorded_layer if recorded else self.layer
+        if not len(self.values):
+            return layer.value(scores)
+        x = self.values[states]
+        if self.network is not None:
+            x[states == SMOOTH] = layer.value(scores[states == SMOOTH])
+        return x
+
+    def dump(self) -> State:
         """The feature as plain data."""
-        return self._asdict() | {"network": self.network and dump_network(self.network)}
+        return {
+            "codec": self.codec.dump(),
+            "network": self.network and dump_network(self.network),
+            "seen": self.seen,
+            "width": self.width,
+            "values": self.values,
+            "grid": self.grid and tuple(self.grid),
+            "discrete": self.discrete,
+        }
 
     @classmethod
-    def load(cls, saved: dict[str, Any]) -> "Feature":
-        return cls(**saved)._replace(network=saved["network"] and load_network(saved["network"]))
+    def load(cls, saved: State) -> "Feature":
+        low, high = saved["seen"]
+        return cls(
+            Codec.load(saved["codec"]),
+            saved["network"] and load_network(saved["network"]),
+            (low, high),
+            saved["width"],
+            saved["values"],
+            saved["grid"] and Grid(*saved["grid"]),
+            saved["discrete"],
+        )
+
+
+def find_scored(features: Sequence[Feature]) -> list[int]:
+    """The features that have a score."""
+    return [j for j, feature in enumerate(features) if feature.network is not None]

@@ -6,22 +6,22 @@ are. So it competes with two plain layers, which leave the values, or their logs
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from .._activations import ACTIVATIONS
-from .._distribution import Layer, Network, Neuron, Truncated
-from .._search.fits import Fit, Settings
+from .._distribution import Layer, Network, Neuron, Truncated, WithMasses
 from .._typing import Array, Random
 from .em import EMResult, solve_mixture
-from .features import SMOOTH, Feature
-from .rows import TrainingRows, find_smooth
-from .sizes import initial_resp
+from .features import Feature, ScoredValues, find_scored
+from .rows import LatentScores, ScoredRows, TrainingRows
+from .seeding import initial_resp
 
-_TRIAL_SIZE, _TRIAL_STEPS = 6, 6  # Of the mixtures under which first layers are compared.
+_TRIAL_SIZE = 6  # Of the mixtures under which first layers are compared.
+_TRIAL_STEPS = 6
 _TRIAL_RIDGE = 0.01  # In rows per feature.
 _PARAMETER_PRICE = 2.0  # Nats. A feature's own CDF has seen the rows, and was the best of many.
 _LEVELS = special.ndtr(np.linspace(-3, 3, 19))  # Cells in which a mixture's margin is held against the rows.
@@ -29,31 +29,9 @@ _GRID = np.linspace(-6, 6, 97)  # Scores at which that margin is tabled.
 _MISFIT = 20.0  # Nats over those cells. Chance gives about 9, and more than this once in 300 times.
 _STRAIGHT = 0.1  # The scale of a layer that stays straight almost up to a wall.
 _STRAIGHT_PRICE = 8.0  # Nats, as that layer heaps against the wall what neurons would put beyond it.
-_SWEEPS = 2
 _PRIOR_ROWS = 2.0  # With one more per feature, the pooled scatter's weight in each neuron's.
-_FEATURE_NEURONS = 4  # The second layer can add modes to a feature, so its own search stops early.
 
-
-def for_feature(settings: Settings) -> Settings:
-    """The settings of a feature's own CDF: the number of neurons, and the reports, are the second layer's."""
-    return replace(settings, request=replace(settings.request, size=None, verbose=0, most=_FEATURE_NEURONS))
-
-
-def joint_guard(fits: Sequence[Fit], settings: Sequence[Settings]) -> dict[str, Any]:
-    """The keywords of `guarded_joint_logpdf`."""
-    centres, spreads = (np.array([fit.guard[key] for fit in fits]) for key in ("centre", "spread"))
-    return {"centres": centres, "spreads": spreads, "bounds": np.array([own.bounds for own in settings])}
-
-
-def is_free(settings: Settings) -> bool:
-    """Whether the user left a feature's CDF to the search, which may then put a plain layer in its place."""
-    request = settings.request
-    return (
-        request.activations is None
-        and request.depth == 1
-        and request.solver == "lm"
-        and settings.loss != "squared_error"
-    )
+Choice = tuple[int, ...]  # For each feature that has a score, one of its options
 
 
 def plain_layers(x: Array, weights: Array, support: tuple[float, float], scale: float = 1.0) -> list[Network]:
@@ -76,112 +54,187 @@ def plain_layers(x: Array, weights: Array, support: tuple[float, float], scale: 
     return layers
 
 
-def _descend(options: Sequence[Array], gains: Sequence[Array], smooth: Array, counts: Array) -> list[int]:
-    """For each feature, the option under which fixed clusters of rows are likeliest.
-
-    `options[j]` stacks the scores and blur of each option, and `gains[j]` is what it adds to the
-    log-likelihood otherwise. `smooth` marks the scores that are seen, and `counts` is each cluster's
-    weight on each row. A straight line pays only if all its features keep it, so the descent starts from
-    each kind of layer in turn.
-    """
-    widths = np.array([len(option) for option in options])
-    first, (scores, cell_variances) = np.cumsum(widths) - widths, np.concatenate(options).swapaxes(0, 1)[:2]
-    smooth, scatters, seen = smooth.repeat(widths, axis=0), [], []
-    for count in counts:
-        seen.append(smooth @ count + 1e-100)
-        centred = (scores - (scores @ count / seen[-1])[:, None]) * smooth
-        scatters.append((centred * count) @ centred.T + np.diag(cell_variances @ count))
-    sizes, strength, pooled = counts.sum(axis=1), _PRIOR_ROWS + len(options), np.sum(scatters, axis=0)
-    pooled += np.diag(pooled.diagonal() * 1e-8 + 1e-8 + 1.0 * (len(options) >= sizes.sum() / 2))
-    covariances = (scatters + strength * pooled / sizes.sum()) / (sizes + strength)[:, None, None]
-    # A hidden score has no spread to pay for, though the determinants below charge for one.
-    unseen = (sizes[:, None] - seen) * np.log(np.diagonal(covariances, axis1=1, axis2=2)) / 2
-    extra = np.concatenate(gains) + unseen.sum(axis=0)
-
-    def value(choice: Array) -> float:
-        at = first + choice
-        return extra[at].sum() - sizes @ np.linalg.slogdet(covariances[:, at[:, None], at])[1] / 2
-
-    def descend(choice: Array) -> Array:
-        for j in np.tile(np.flatnonzero(widths > 1), _SWEEPS):
-            choice = max(
-                (np.where(np.arange(len(choice)) == j, i, choice) for i in range(widths[j])), key=value
-            )
-        return choice
-
-    return max((descend(np.minimum(kind, widths - 1)) for kind in range(widths.max())), key=value).tolist()
+def _trial(rows: ScoredRows, size: int | None, rng: Random, resp: Array | None = None) -> EMResult:
+    """A few steps of a small mixture, of at most the `size` that the user gave."""
+    count = len(rows.lower)
+    if resp is None:
+        # A covariance needs a few rows for each feature, and many missing scores make it dear.
+        most = min(rows.weights.sum() / (4 * count + 10), _TRIAL_SIZE * len(rows) / rows.cost)
+        resp = initial_resp(rows, rows.first_latent, int(np.clip(round(most), 1, size or _TRIAL_SIZE)), rng)
+    return solve_mixture(rows, resp, _TRIAL_RIDGE * count, _TRIAL_STEPS, 0)
 
 
-@dataclass(frozen=True)
-class Trials:
-    """Small mixtures on a pilot sample, by which first layers are judged."""
+def find_misfits(rows: ScoredRows, size: int | None, rng: Random) -> Array:
+    """For each feature with a score, whether a small mixture fails to reproduce its margin."""
+    mixture = _trial(rows, size, rng).parameters
+    deviations = np.sqrt(np.diagonal(mixture.covariances, axis1=1, axis2=2))
+    misfits = []
+    for j, scores in enumerate(rows.first_latent.means):
+        standard = (_GRID - mixture.means[:, j, None]) / deviations[:, j, None]
+        levels = (mixture.weights @ special.stdtr(mixture.degrees, standard)).clip(1e-15, 1 - 1e-15)
+        edges = np.interp(special.ndtri(_LEVELS), special.ndtri(levels), _GRID)
+        found = np.bincount(np.searchsorted(edges, scores), rows.weights * ~rows.missing[j], len(edges) + 1)
+        expected = found.sum() * np.diff(_LEVELS, prepend=0, append=1)
+        misfits.append(special.rel_entr(found, expected).sum() > _MISFIT)
+    return np.array(misfits)
 
-    rows: TrainingRows
-    steps: Array  # The resolution of each feature
-    size: int | None  # The number of neurons, where the user gave it
-    rng: Random
 
-    def solve(
-        self, features: Sequence[Feature], read: Sequence[Array], start: Array | None = None
-    ) -> EMResult:
-        scored, count = self.rows.scored(features, read), len(read)
-        if start is None:
-            # A covariance needs a few rows for each feature, and many hidden scores make it dear.
-            size = min(
-                scored.weights.sum() / (4 * count + 10), _TRIAL_SIZE * len(scored.weights) / scored.cost
-            )
-            start = initial_resp(scored, int(np.clip(round(size), 1, self.size or _TRIAL_SIZE)), self.rng)
-        return solve_mixture(scored, start, _TRIAL_RIDGE * count, _TRIAL_STEPS, 0)
+class _Option(NamedTuple):
+    feature: Feature
+    reading: ScoredValues
+    price: float  # In nats
 
-    def misfits(self, features: Sequence[Feature]) -> list[int]:
-        """The features whose margin a small mixture does not reproduce."""
-        smooth, read = find_smooth(features), self.rows.read_all(features, self.steps)
-        mixture, misfits = self.solve(features, read).mixture, []
-        for i, j in enumerate(smooth):
-            deviations = np.sqrt(mixture.covariances[:, i, i])
-            levels = mixture.weights @ special.stdtr(
-                mixture.degrees, (_GRID - mixture.means[:, i, None]) / deviations[:, None]
-            )
-            cells = np.searchsorted(
-                np.interp(special.ndtri(_LEVELS), special.ndtri(levels.clip(1e-15, 1 - 1e-15)), _GRID),
-                read[i][0],
-            )
-            found = np.bincount(cells, self.rows.weights, len(_LEVELS) + 1)
-            if special.rel_entr(found, found.sum() * np.diff(_LEVELS, prepend=0, append=1)).sum() > _MISFIT:
-                misfits.append(j)
-        return misfits
 
-    def choose(self, features: Sequence[Feature], prices: Array) -> list[Feature]:
-        """The features, some with a plain layer in place of their own, which has `prices` parameters."""
-        rows, smooth, options = self.rows, find_smooth(features), []
-        for j in smooth:
-            seen, network = rows.states[j] == SMOOTH, features[j].network
-            assert network is not None
-            column = rows.columns[j, seen], rows.weights[seen], network.support
-            layers = plain_layers(*column)
-            if np.isfinite(network.support).any():
-                layers += plain_layers(*column, _STRAIGHT)[:1]
-            options.append([features[j], *(features[j]._replace(network=layer) for layer in layers)])
-        reads = [
-            np.array([rows.read(j, f, self.steps[j]) for f in option])
-            for j, option in zip(smooth, options, strict=True)
-        ]
-        gains = [read[:, 2] @ rows.weights for read in reads]
-        for j, gain, option in zip(smooth, gains, options, strict=True):
-            gain[0] -= _PARAMETER_PRICE * prices[j]
-            gain[-1] -= _STRAIGHT_PRICE * (len(option) > 2)
+class FirstLayers:
+    """The options for each feature, read on a pilot sample. The first option is the feature as it came."""
 
-        def trial(choice: Sequence[int], start: Array | None = None) -> tuple[float, Array]:
-            solved = self.solve(features, [read[i] for read, i in zip(reads, choice, strict=True)], start)
-            return sum(gain[i] for gain, i in zip(gains, choice, strict=True)) - solved.curve[-1], solved.resp
+    def __init__(
+        self,
+        features: Sequence[Feature],
+        rows: TrainingRows,
+        frequencies: dict[int, Array],
+        n_parameters: dict[int, float],
+    ) -> None:
+        """`n_parameters` names the features whose own CDF may be replaced, each with what that CDF cost."""
+        self.rows = rows
+        self.frequencies = frequencies
+        self.scored = find_scored(features)
+        self.options: list[list[_Option]] = []
+        for j, feature in enumerate(features):
+            priced = [(feature, _PARAMETER_PRICE * n_parameters.get(j, 0.0))]
+            if j in n_parameters:
+                priced += _plain_rivals(feature, rows.columns[j], rows.weights)
+            self.options.append([_Option(option, rows.read(j, option), price) for option, price in priced])
+        self.counts = np.array([len(self.options[j]) for j in self.scored], dtype=int)
 
+    def _picked(self, choice: Choice) -> list[_Option]:
+        chosen = dict(zip(self.scored, choice, strict=True))
+        return [options[chosen.get(j, 0)] for j, options in enumerate(self.options)]
+
+    def features(self, choice: Choice) -> list[Feature]:
+        return [option.feature for option in self._picked(choice)]
+
+    def price(self, choice: Choice) -> float:
+        return sum(option.price for option in self._picked(choice))
+
+    def pilot(self, choice: Choice) -> ScoredRows:
+        readings = [option.reading for option in self._picked(choice)]
+        return self.rows.scored(self.features(choice), self.frequencies, readings)
+
+    def _all_of_kind(self, kind: int) -> Choice:
+        return tuple(np.minimum(kind, self.counts - 1).tolist())
+
+    def choose(self, size: int | None, rng: Random) -> Choice:
+        """The choice under which a small mixture predicts the rows best."""
+        if (self.counts == 1).all():
+            return self._all_of_kind(0)
         found = {}
         for kind in (0, 1):  # Clusters favour the layers under which they were found, so both get a turn.
-            choice = tuple(min(kind, len(read) - 1) for read in reads)
-            _, resp = trial(choice)
-            found[tuple(_descend(reads, gains, rows.states[smooth] == SMOOTH, resp * rows.weights))] = resp
-        # The descent takes neurons as normal, but heavy-tailed ones may do with plain layers throughout.
-        found.setdefault(choice, resp)
-        choice = max(found, key=lambda c: trial(c, found[c])[0])
-        picked = {j: option[i] for j, option, i in zip(smooth, options, choice, strict=True)}
-        return [picked.get(j, feature) for j, feature in enumerate(features)]
+            resp = _trial(self.pilot(self._all_of_kind(kind)), size, rng).resp
+            found[self.best_for(resp)] = resp
+        # `best_for` takes neurons as normal, but heavy-tailed ones may do with plain layers throughout.
+        found.setdefault(self._all_of_kind(1), resp)
+
+        def loss(choice: Choice) -> float:
+            pilot = self.pilot(choice)
+            return _trial(pilot, size, rng, found[choice]).loss - pilot.log_factor + self.price(choice)
+
+        return min(found, key=loss) if len(found) > 1 else next(iter(found))
+
+    def best_for(self, resp: Array) -> Choice:
+        """The choice under which normal neurons with these responsibilities are likeliest.
+
+        A straight line pays only if all its features keep it, so the descent starts from each kind in turn.
+        """
+        if (self.counts == 1).all():
+            return self._all_of_kind(0)
+        options = [option for j in self.scored for option in self.options[j]]
+        clusters = _FixedClusters(options, self.counts, resp * self.rows.weights)
+        found = [clusters.descend(np.array(self._all_of_kind(kind))) for kind in range(self.counts.max())]
+        return tuple(max(found, key=clusters.log_likelihood).tolist())
+
+
+def _plain_rivals(feature: Feature, x: Array, weights: Array) -> list[tuple[Feature, float]]:
+    """The feature with plain layers for the continuous part of its CDF, each with its price."""
+    network = feature.network
+    inner = network.inner if isinstance(network, WithMasses) else network
+    if network is None or inner is None:
+        return []
+    kept = ~np.isnan(x) & ~np.isin(x, network.masses.values)
+    priced = [(layer, 0.0) for layer in plain_layers(x[kept], weights[kept], inner.support)]
+    if np.isfinite(inner.support).any():
+        straight = plain_layers(x[kept], weights[kept], inner.support, _STRAIGHT)
+        priced += [(layer, _STRAIGHT_PRICE) for layer in straight[:1]]
+    if isinstance(network, WithMasses):
+        priced = [(WithMasses(layer, *network.masses), price) for layer, price in priced]
+    return [(replace(feature, network=layer), price) for layer, price in priced]
+
+
+class _FixedClusters:
+    """The covariances between all options of all features, within clusters of rows that stay as they are.
+
+    The log-likelihood of a choice is then -n log det(C) / 2 over the clusters, plus each option's gain.
+    """
+
+    def __init__(self, options: Sequence[_Option], counts: Array, members: Array) -> None:
+        """Feature j has the next `counts[j]` options, and `members` is each cluster's weight on each row."""
+        self.starts = np.cumsum(counts) - counts
+        self.owners = np.repeat(np.arange(len(counts)), counts)
+        self.sizes = members.sum(axis=1)
+        weights = members.sum(axis=0)
+        latents = [LatentScores.standard(o.reading.lower[None], o.reading.upper[None]) for o in options]
+        shown = np.array([np.isfinite(o.reading.lower) | np.isfinite(o.reading.upper) for o in options])
+        scores = np.vstack([latent.means for latent in latents])
+        variances = np.vstack([latent.variances for latent in latents]) * shown
+        seen = members @ shown.T + 1e-100
+        scatters = []
+        for member, count in zip(members, seen, strict=True):
+            centred = (scores - (scores @ member / count)[:, None]) * shown
+            scatters.append((centred * member) @ centred.T + np.diag(variances @ member))
+        pooled = np.sum(scatters, axis=0)
+        pooled += np.diag(pooled.diagonal() * 1e-8 + 1e-8 + 1.0 * (len(counts) >= weights.sum() / 2))
+        strength = _PRIOR_ROWS + len(counts)
+        self.covariances = (scatters + strength * pooled / weights.sum()) / (self.sizes + strength)[
+            :, None, None
+        ]
+        # A missing score has no spread to pay for, though the determinants charge for one.
+        unseen = (self.sizes[:, None] - seen) * np.log(np.diagonal(self.covariances, axis1=1, axis2=2)) / 2
+        self.gains = unseen.sum(axis=0) + [
+            (option.reading.log_factor + latent.entropy) @ weights - option.price
+            for option, latent in zip(options, latents, strict=True)
+        ]
+
+    def log_likelihood(self, choice: Array) -> float:
+        at = self.starts + choice
+        log_determinants = np.linalg.slogdet(self.covariances[:, at[:, None], at])[1]
+        return float(self.gains[at].sum() - self.sizes @ log_determinants / 2)
+
+    def descend(self, choice: Array) -> Array:
+        """Change the features that would gain alone: all of them, or the better half, while that gains."""
+        while True:
+            values = np.split(self._values_alone(choice), self.starts[1:])
+            gains = np.array([v.max() - v[i] for v, i in zip(values, choice, strict=True)])
+            changes = np.argsort(-gains)[: np.count_nonzero(gains > 1e-3)]
+            present = self.log_likelihood(choice)
+            while len(changes):
+                rival = choice.copy()
+                rival[changes] = [values[j].argmax() for j in changes]
+                if self.log_likelihood(rival) > present:
+                    break
+                changes = changes[: len(changes) // 2]
+            if not len(changes):
+                return choice
+            choice = rival
+
+    def _values_alone(self, choice: Array) -> Array:
+        """Each option's log-likelihood given the other features as chosen, from its conditional variance."""
+        at = self.starts + choice
+        precisions = np.linalg.inv(self.covariances[:, at[:, None], at])
+        slopes = precisions @ self.covariances[:, at]
+        given_all = np.diagonal(self.covariances, axis1=1, axis2=2) - (slopes * self.covariances[:, at]).sum(
+            1
+        )
+        by_own = (
+            slopes[:, self.owners, range(len(self.owners))] ** 2 / precisions[:, self.owners, self.owners]
+        )
+        return np.asarray(self.gains - self.sizes @ np.log(np.maximum(given_all + by_own, 1e-300)) / 2)

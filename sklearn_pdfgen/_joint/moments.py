@@ -10,10 +10,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
-from .._distribution.stack import from_probit
 from .._typing import Array
 from .features import Feature
-from .neurons import ScoreMixture
+from .mixture import ScoreMixture
 
 _NODES = np.linspace(-12, 12, 1201)  # Even, since a gap between modes is nearly a step in the function.
 _TERMS = 64
@@ -44,9 +43,7 @@ def correlations(
             reach = spreads[neuron, j] * np.sqrt(neurons.scales[neuron, scale])
             scores = neurons.means[neuron, j] + reach * _NODES[:, None]
             grid = np.sinh(np.linspace(np.arcsinh(scores.min()), np.arcsinh(scores.max()), _GRID))
-            values = np.arcsinh((from_probit(feature.network, grid) - means[j]) / deviations[j]).clip(
-                -300, 300
-            )
+            values = np.arcsinh((feature.layer.value(grid) - means[j]) / deviations[j]).clip(-300, 300)
             weighted = root[:, None] * np.sinh(PchipInterpolator(grid, values)(scores)) * shares[:, -1]
             series[:-1, :, j] = basis @ weighted
             series[-1, :, j] = np.linalg.norm(weighted - basis.T @ series[:-1, :, j], axis=0)

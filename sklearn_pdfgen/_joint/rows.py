@@ -1,25 +1,25 @@
-"""Rows of several features, merged, and weighed by the evidence that they hold."""
+"""The rows that train the second layer: merged, weighed by the evidence that they hold, and scored."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import sparse
 
-from .._activations import ACTIVATIONS
 from .._numerics.merging import merge_equal_rows
 from .._typing import Array, Random
-from .em import ScoredRows
-from .features import SMOOTH, Feature
+from .cells import cell_moments
+from .features import MISSING, Feature, ScoredValues, find_scored
+from .hidden import SHOWN
 
-_DENSE = 10  # Rows that take over one in this many combinations of their values are tied by rounding.
+_LEAST_WEIGHT = 1e-100  # Of the greatest. The square of a weight must not underflow.
+_MANY_ROWS = 30  # So many counts have a common divisor by chance less than once in 1e9 times.
 _MAX_SCORE = 1e4  # Keeps one wild value from swamping a covariance in rounding error.
-_UNSEEN = 1e-12  # The frequency of a state that the lots left without rows.
-_NARROW = 0.02  # A cell of scores this narrow is flat, and exact formulas would only cancel.
-_SHARING = 4  # With more rows than this for each value, a feature is rounded, if to an uneven grid.
-_THINNEST = 0.01  # Of a point mass's width. Values that are closer differ by noise, not by a step.
-_NORMAL = ACTIVATIONS["normal"]
+_FLAT = 0.003  # In training, a cell of scores this narrow is as good as its middle.
+_UNSEEN = 1e-12  # The frequency of a state that no row has.
 
 
 class DistinctRows(NamedTuple):
@@ -27,174 +27,194 @@ class DistinctRows(NamedTuple):
 
     columns: Array  # (D, N)
     counts: Array  # The sum of each row's weights
-    squares: Array  # The sum of their squares; a whole count stands for that many rows of weight one
-    rarity: Array  # Low for a row whose values few other rows share
-    dense: bool
+    whole: bool  # Whether those are numbers of rows, and not relative weights
+    size: float  # Kish's sample size of the rows as they came
 
     @classmethod
     def of(cls, X: Array, weights: Array) -> "DistinctRows":
-        X, weights = X[weights > 0], weights[weights > 0]
-        whole = (weights == np.rint(weights)).all()
+        """Rows without weight, or without any value, are left out."""
+        missing = np.isnan(X)
+        kept = (weights > _LEAST_WEIGHT * weights.max()) & ~missing.all(axis=1)
+        if not kept.any():
+            raise ValueError("Every row of X is empty or has no weight, so there is nothing to fit.")
+        weights = weights[kept]
+        whole = bool((weights == np.rint(weights)).all())
         weights = weights if whole else weights / weights.max()
-        X, counts, squares = merge_equal_rows(X, weights, weights if whole else weights**2)
-        columns, rarity, log_cells = X.T + 0.0, np.zeros(len(X)), np.inf
-        if (counts**2 > 1.5 * squares).any():
-            ties = [np.unique(x, return_inverse=True, return_counts=True)[1:] for x in columns]
-            rarity = np.sum([np.log(sharing[which]) for which, sharing in ties], axis=0)
-            log_cells = np.sum([np.log(len(sharing)) for _, sharing in ties])
-        dense = bool(log_cells < np.log(_DENSE * len(X)) and rarity.any())
-        if whole and not dense and counts.max() < 2**53:
-            counts = squares = counts / np.gcd.reduce(counts.astype(np.int64))
-        return cls(np.ascontiguousarray(columns), counts, squares, rarity, dense)
+        # Infinity stands in for NaN, which equals nothing.
+        X, counts = merge_equal_rows(np.where(missing, np.inf, X)[kept], weights)
+        if whole and len(counts) > _MANY_ROWS and counts.max() < 2**53:
+            counts = counts / np.gcd.reduce(counts.astype(np.int64))
+        columns = np.ascontiguousarray(X.T) + 0.0
+        columns[columns == np.inf] = np.nan
+        return cls(columns, counts, whole, float(counts.sum()) if whole else _kish_size(weights))
 
-    def evidence(self, feature_sizes: Sequence[float]) -> tuple[Array, Array]:
-        """Each row's weight in independent observations, and the share of it that is one observation.
+    def weighed(self, column_sizes: Sequence[float]) -> "TrainingRows":
+        """`column_sizes` are the independent observations that each column's own fit finds in all rows.
 
-        Copies and survey weights are as frequent among the rarest rows as anywhere, while ties from
-        rounding and point masses thin out there. On a full grid no row is rare, and the features judge.
+        Equal rows are copies if any one column says so, but no column can make distinct rows worth less.
         """
-        total, repeats = self.counts.sum(), self.counts**2 / self.squares
-        if self.dense:
-            weights = self.counts * (min(feature_sizes) / total)
-            return weights, np.minimum(1 / weights, 1.0)
-        rare = repeats[self.rarity <= np.quantile(self.rarity, 0.5)]
-        size = total**2 / self.squares.sum() / (rare @ rare / rare.sum())
-        return self.counts * (max(size, 1.0) / total), np.minimum(rare.max() / repeats, 1.0)
+        distinct = min(_kish_size(self.counts), self.size)
+        size = max(distinct, min([self.size, *column_sizes]), 1.0)
+        weights = self.counts * (size / self.counts.sum())
+        # Where the repeats are observations, one of them is left out at a time. Copies go together.
+        own = np.minimum(1 / weights, 1.0) if size > 1.5 * distinct else np.ones(len(weights))
+        return TrainingRows(self.columns, weights, own)
 
 
-def _thin(weights: Array, limit: int, rng: Random) -> tuple[Array, Array]:
-    """About `limit` rows, spread evenly with chances that follow their weights; and their new weights."""
-    rate = limit / len(weights)
-    # Rows too heavy to be left to chance do not use up the places of the others.
-    usual = np.minimum(weights, np.median(weights) / rate).mean()
-    chances = np.minimum(rate * weights / usual, 1.0)
-    rows = np.flatnonzero(np.diff(np.floor(np.append(0, np.cumsum(chances)) + rng.random())))
-    return rows, weights[rows] / chances[rows] * rate
+def _kish_size(weights: Array) -> float:
+    weights = weights / weights.max()
+    return float(weights.sum() ** 2 / (weights @ weights))
 
 
-def _find_states(
-    features: Sequence[Feature], masses: Sequence[Array], columns: Array, weights: Array, rng: Random
-) -> tuple[Array, Array, Array]:
-    """Rows, which may repeat; the share of its row's weight that each has; and their states.
+class TrainingRows(NamedTuple):
+    columns: Array  # (D, N)
+    weights: Array  # In independent observations
+    own: Array  # The share of each weight that is one observation
 
-    On a grid, only the excess over its neighbours makes a value a point mass, and the other rows with that
-    value stay continuous. A heavy row is split in that proportion, and a light one goes by lot.
-    """
-    rows, parts = np.arange(len(weights)), np.ones(len(weights))
-    states = np.array([feature.states(x) for feature, x in zip(features, columns, strict=True)])
-    for j, probabilities in enumerate(masses):
-        if not len(probabilities) or features[j].network is None:
-            continue
-        held = weights[rows] * parts
-        found = np.bincount(states[j] + 1, held, len(probabilities) + 1)[1:] / held.sum()
-        share = np.append(probabilities / found, 1.0)[states[j]]
-        split = (share < 1 - 1e-9) & (held > 2)
-        states[j, ~split & (rng.random(len(rows)) > share + 1e-9)] = SMOOTH
-        copies = states[:, split]
-        copies[j] = SMOOTH
-        rows, states = np.append(rows, rows[split]), np.hstack([states, copies])
-        parts = np.append(np.where(split, parts * share, parts), (parts * (1 - share))[split])
-    return rows, parts, states
+    def thinned(self, limit: int, rng: Random) -> "TrainingRows":
+        """About `limit` rows, spread evenly, with chances in proportion to their weights."""
+        if len(self.weights) <= limit:
+            return self
+        # The heaviest rows are certain, and the rate shares the other places among the rest.
+        ordered = np.sort(self.weights)[::-1]
+        rates = (limit - np.arange(limit)) / np.cumsum(ordered[::-1])[::-1][:limit]
+        rate = rates[np.argmax(rates * ordered[:limit] <= 1)]
+        chances = np.minimum(rate * self.weights, 1.0)
+        rows = np.flatnonzero(np.diff(np.floor(np.append(0, np.cumsum(chances)) + rng.random())))
+        weights = self.weights[rows] / chances[rows] * min(rate, 1.0)
+        # A row that was kept by chance is one observation, whatever weight it now stands for.
+        own = np.minimum(self.own[rows] * np.maximum(self.weights[rows] / weights, 1), 1)
+        return TrainingRows(self.columns[:, rows], weights, own)
+
+    def read(self, j: int, feature: Feature) -> ScoredValues:
+        """Column j under this first layer, with wild scores reined in and flat cells as points."""
+        lower, upper, states, log_factor = feature.read(feature.off_walls(self.columns[j]))
+        wild = ~np.isfinite(log_factor) | (lower >= _MAX_SCORE) | (upper <= -_MAX_SCORE)
+        widths = upper - lower
+        flat = (widths < _FLAT) & (widths > 0)
+        log_factor[flat] += np.log(widths[flat])
+        lower[flat] = upper[flat] = lower[flat] + widths[flat] / 2
+        lower[wild] = upper[wild] = np.where(lower > 0, lower, upper)[wild].clip(-_MAX_SCORE, _MAX_SCORE)
+        log_factor[wild] = -_MAX_SCORE
+        return ScoredValues(lower, upper, states, log_factor)
+
+    def frequencies(self, features: Sequence[Feature]) -> dict[int, Array]:
+        """For each feature with several states, their shares of the rows; that of a score comes last."""
+        found = {}
+        for j, feature in enumerate(features):
+            if len(feature.values) + (feature.network is not None) > 1:
+                states = feature.states(self.columns[j])
+                present = states != MISSING
+                count = len(feature.values) + 1
+                sums = np.bincount(states[present] % count, self.weights[present], count)
+                found[j] = sums / sums.sum() + _UNSEEN
+        return found
+
+    def scored(
+        self,
+        features: Sequence[Feature],
+        frequencies: dict[int, Array],
+        readings: Sequence[ScoredValues] | None = None,
+    ) -> "ScoredRows":
+        reading = ScoredValues.stack(
+            readings or [self.read(j, feature) for j, feature in enumerate(features)]
+        )
+        ends = [0, *accumulate(map(len, frequencies.values()))]
+        spans = tuple(map(slice, ends, ends[1:]))
+        states = [
+            np.where(reading.states[j] == MISSING, ends[-1], span.start + reading.states[j] % len(shares))
+            for (j, shares), span in zip(frequencies.items(), spans, strict=True)
+        ]
+        scored = find_scored(features)
+        return ScoredRows(
+            lower=reading.lower[scored],
+            upper=reading.upper[scored],
+            states=np.array(states, dtype=int).reshape(-1, len(self.weights)),
+            spans=spans,
+            frequencies=np.concatenate([*frequencies.values(), [1.0]]),
+            weights=self.weights,
+            own=self.own,
+            log_factor=float(reading.log_factor @ self.weights),
+        )
+
+
+class LatentScores(NamedTuple):
+    """What is believed about the scores of the rows. An exact score has no variance."""
+
+    means: Array  # (D, N)
+    variances: Array  # (D, N)
+    entropy: Array  # (N,): of the scores that lie in cells
+
+    @classmethod
+    def standard(cls, lower: Array, upper: Array) -> "LatentScores":
+        """As the first layer alone has them: standard normal within their cells."""
+        missing = np.isinf(lower) & np.isinf(upper)
+        cells = (lower < upper) & ~missing
+        inside = cell_moments(lower[cells], upper[cells])
+        means = np.where(missing, 0.0, lower)
+        variances = missing.astype(float)
+        entropies = np.zeros(lower.shape)
+        means[cells] = inside.mean
+        variances[cells] = inside.variance
+        entropies[cells] = inside.entropy
+        return cls(means, variances, entropies.sum(axis=0))
 
 
 @dataclass(frozen=True)
-class TrainingRows:
-    """The rows that train the second layer."""
+class ScoredRows:
+    """Rows after the first layer, on the last axis. D features have scores, and F have M states in all."""
 
-    columns: Array  # (D, N)
-    states: Array  # (D, N)
-    weights: Array  # In independent observations
-    own: Array  # The share of each weight that is one observation
-    frequencies: Array  # The share of all rows that has each mark of `number_states`
+    lower: Array  # (D, N): as in a `ScoredValues`
+    upper: Array
+    states: Array  # (F, N): numbered in one sequence, whose last is `no_state`
+    spans: tuple[slice, ...]  # Each feature's part of that sequence
+    frequencies: Array  # (M,): each state's share of all rows that have its feature
+    weights: Array  # (N,), in independent observations
+    own: Array  # (N,): the share of that weight which is one observation
+    log_factor: float = 0.0  # From the log-likelihood of the scores to that of the values
 
-    @classmethod
-    def of(
-        cls,
-        merged: DistinctRows,
-        features: Sequence[Feature],
-        masses: Sequence[Array],
-        sizes: Sequence[float],
-        rng: Random,
-    ) -> "TrainingRows":
-        """`masses` and `sizes` are each feature's probabilities of its point masses, and its evidence."""
-        weights, own = merged.evidence(sizes)
-        index, parts, states = _find_states(features, masses, merged.columns, weights, rng)
-        weights, frequencies = weights[index] * parts, [np.empty(0)]
-        for j, numbers in number_states(features).items():
-            found = np.bincount(states[j] % len(numbers), weights, len(numbers)) / weights.sum()
-            possible = np.append(np.ones(len(numbers) - 1), features[j].network is not None)
-            frequencies.append(found + _UNSEEN * possible)
-        return cls(merged.columns[:, index], states, weights, own[index], np.concatenate(frequencies))
+    def __len__(self) -> int:
+        return len(self.weights)
 
-    def thinned(self, limit: int, rng: Random) -> "TrainingRows":
-        if len(self.weights) <= limit:
-            return self
-        rows, weights = _thin(self.weights, limit, rng)
-        # A row that was kept by chance is one observation, whatever weight it now stands for.
-        own = np.minimum(self.own[rows] * np.maximum(self.weights[rows] / weights, 1), 1)
-        return TrainingRows(self.columns[:, rows], self.states[:, rows], weights, own, self.frequencies)
+    @property
+    def no_state(self) -> int:
+        """Stands where a feature is missing."""
+        return len(self.frequencies) - 1
 
-    def read(self, j: int, feature: Feature, step: float) -> Array:
-        """Three rows for a feature: the scores, their blur, and the log of the factor on their density."""
-        result, smooth = np.zeros((3, len(self.weights))), self.states[j] == SMOOTH
-        feature, x = feature._replace(values=np.empty(0)), self.columns[j, smooth]
-        values = np.unique(x)
-        if step or 1 < len(values) < len(x) / _SHARING:
-            # Neurons would collapse on values that many rows share, as on the logs of counts.
-            gaps = np.diff(values, prepend=-np.inf, append=np.inf)
-            widths = step or np.minimum(gaps[1:], gaps[:-1]).clip(_THINNEST * feature.width)
-            cells = _cells(feature.scores(values - widths / 2), feature.scores(values + widths / 2))
-            cells[2] -= np.log(widths)
-            result[:, smooth] = cells[:, values.searchsorted(x)]
-        else:
-            x = feature.off_walls(x)
-            result[0, smooth] = scores = feature.scores(x)
-            result[2, smooth] = feature.log_slopes(x, scores)
-        result[2, ~smooth] = -np.log(feature.width)
-        result[2, ~np.isfinite(result[2]) | (np.abs(result[0]) >= _MAX_SCORE)] = -_MAX_SCORE
-        result[0] = result[0].clip(-_MAX_SCORE, _MAX_SCORE)
-        return result
+    @cached_property
+    def missing(self) -> Array:
+        return np.asarray(np.isinf(self.lower) & np.isinf(self.upper))
 
-    def read_all(self, features: Sequence[Feature], steps: Array) -> list[Array]:
-        """`read` for each feature that has a continuous part."""
-        return [self.read(j, features[j], steps[j]) for j in find_smooth(features)]
+    @cached_property
+    def roles(self) -> Array:
+        return np.where(self.missing, np.int8(0), np.int8(SHOWN))
 
-    def scored(self, features: Sequence[Feature], read: Sequence[Array]) -> ScoredRows:
-        size, marks = (
-            len(self.weights),
-            [numbers[self.states[j]] for j, numbers in number_states(features).items()],
-        )
-        scores, cell_variances, _ = np.reshape(read, (-1, 3, size)).swapaxes(0, 1)
-        states, numbered = self.states[find_smooth(features)], np.array(marks, dtype=int).reshape(-1, size)
-        return ScoredRows(scores, cell_variances, states, numbered, self.weights, self.own, self.frequencies)
+    @cached_property
+    def shown(self) -> Array:
+        """How many scores each row has."""
+        return np.asarray(len(self.lower) - self.missing.sum(axis=0))
 
+    @cached_property
+    def celled(self) -> Array:
+        """The features that have cells."""
+        return np.flatnonzero(((self.lower < self.upper) & ~self.missing).any(axis=1))
 
-def find_smooth(features: Sequence[Feature]) -> list[int]:
-    """The features that have a continuous part."""
-    return [j for j, feature in enumerate(features) if feature.network is not None]
+    @cached_property
+    def cells(self) -> Array:
+        """For each of those, which rows are cells."""
+        return np.asarray(((self.lower < self.upper) & ~self.missing)[self.celled])
 
+    @cached_property
+    def first_latent(self) -> LatentScores:
+        return LatentScores.standard(self.lower, self.upper)
 
-def number_states(features: Sequence[Feature]) -> dict[int, Array]:
-    """For each feature with several states, their numbers in one sequence; `SMOOTH` is its last."""
-    numbers, start = {}, 0
-    for j, feature in enumerate(features):
-        if len(feature.values) + (feature.network is not None) > 1:
-            numbers[j] = start + np.arange(len(feature.values) + 1)
-            start += len(numbers[j])
-    return numbers
+    @cached_property
+    def cost(self) -> float:
+        """Of one neuron's pass, in complete rows. Missing scores need a matrix inverted."""
+        return float(len(self) + (self.missing.sum(axis=0) ** 2).sum() / (len(self.lower) + 1) / 2)
 
-
-def _cells(low: Array, high: Array) -> Array:
-    """The mean, variance and entropy of a standard normal between `low` and `high`.
-
-    With the entropy, the expected log-density over a cell is a lower bound on the cell's log-probability.
-    """
-    low, high = low.clip(-_MAX_SCORE, _MAX_SCORE), high.clip(-_MAX_SCORE, _MAX_SCORE)
-    sign, width = np.where(low + high > 0, -1, 1), high - low
-    a, b = np.sort([sign * low, sign * high], axis=0)
-    log_mass = special.log_ndtr(b) + np.log(-np.expm1(special.log_ndtr(a) - special.log_ndtr(b)))
-    at_a, at_b = np.exp(_NORMAL.logpdf(np.array([a, b])) - log_mass)
-    mean, square = at_a - at_b, 1 + a * at_a - b * at_b
-    exact = [sign * mean, (square - mean**2).clip(0, 1), log_mass + square / 2 - _NORMAL.logpdf(np.zeros(1))]
-    flat = (width < _NARROW) | (b < -1 / _NARROW)
-    return np.where(flat, [(low + high) / 2, np.minimum(width**2 / 12, 1), np.log(width)], exact)
+    @cached_property
+    def indicators(self) -> sparse.csr_array:
+        """Which rows are in each state."""
+        places = self.states.ravel(), np.indices(self.states.shape)[1].ravel()
+        return sparse.csr_array((np.ones(self.states.size), places), (len(self.frequencies), len(self)))

@@ -6,7 +6,7 @@ for any number of features, and its correlations r_i r_j include every one that 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,11 +20,13 @@ from .._search.request import Request
 from .._search.table_fits import fit_cdf_table
 from .._solvers import Local, levenberg_marquardt
 from .._typing import Array, Random
+from .._validation.codecs import Codec
 from .._validation.parameters import naming
 from .distribution import JointDistribution
 from .features import Feature
-from .first_layers import for_feature, is_free, joint_guard, plain_layers
-from .neurons import ScoreMixture
+from .first_layers import plain_layers
+from .margins import Margin, for_feature, is_free, joint_guard
+from .mixture import ScoreMixture
 
 MAX_TABLE_FEATURES, MAX_TABLE_NEURONS = 16, 32
 
@@ -154,7 +156,7 @@ def _split(rows: Array, signs: Array) -> Array:
     return np.append(rows, parent + 2 * shift)
 
 
-def _plain_features(name: str | None, x: Array, bounds: Bounds) -> list[Feature]:
+def _plain_features(codec: Codec, x: Array, bounds: Bounds) -> list[Feature]:
     """A uniform and a normal first layer for the distinct values x, and a lognormal if none is negative."""
     margin = np.ptp(x) / len(x)
     walls = max(x[0] - margin, bounds[0]), min(x[-1] + margin, bounds[1])
@@ -163,22 +165,22 @@ def _plain_features(name: str | None, x: Array, bounds: Bounds) -> list[Feature]
     if x[0] >= 0:
         layers += plain_layers(x[x > 0], np.ones(np.count_nonzero(x)), (max(bounds[0], 0.0), bounds[1]))[1:]
     seen = float(x[0]), float(x[-1])
-    return [Feature(name, layer, np.empty(0), np.ptp(x) / 100, seen) for layer in layers]
+    return [Feature(codec, layer, seen, np.ptp(x) / 100) for layer in layers]
 
 
 def _fit_margin(trained: _Trained, j: int, x: Array, settings: Settings) -> Fit:
     x = np.unique(np.quantile(x, np.linspace(0, 1, _MARGIN_ROWS), method="nearest"))
-    margin = trained.distribution.marginal(j).cdf(x).round(_MARGIN_DIGITS)
-    with naming(trained.features[j].name or j):
+    margin = trained.distribution._margin(j, Codec()).cdf(x).round(_MARGIN_DIGITS)
+    with naming(trained.features[j].codec.name or j):
         return fit_cdf_table(x, margin, np.ones(len(x)), for_feature(settings))
 
 
 def fit_joint_table(
-    X: Array, y: Array, weights: Array, settings: Sequence[Settings], names: Sequence[str | None], rng: Random
+    X: Array, y: Array, weights: Array, settings: Sequence[Settings], codecs: Sequence[Codec], rng: Random
 ) -> Fit:
     """Plain first layers give a rough fit; each feature's own CDF is fitted to its margin; then all again."""
     X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0] / weights.max()
-    _check(X, settings, names)
+    _check(X, settings, codecs)
     request, values = settings[0].request, [*map(np.unique, X.T)]
     rows = np.lexsort((weights, y, *X.T))[np.sort(rng.permutation(len(X))[:_MAX_ROWS])]
 
@@ -188,7 +190,7 @@ def fit_joint_table(
             features, _Misfit(scores, y[rows], weights[rows] / weights[rows].sum()), extra, request, rng
         )
 
-    options = [*map(_plain_features, names, values, (own.bounds for own in settings))]
+    options = [*map(_plain_features, codecs, values, (own.bounds for own in settings))]
     kinds = (1, 0, -1)[: max(map(len, options))]
     latest = min(
         (grow([option[i] for option in options], 2 * len(options) * (i == 0)) for i in kinds),
@@ -198,25 +200,28 @@ def fit_joint_table(
     for _ in range(_ROUNDS):
         fits = [_fit_margin(latest, j, x, settings[j]) for j, x in enumerate(values)]
         features = [
-            f._replace(network=fit.distribution.network) for f, fit in zip(latest.features, fits, strict=True)
+            replace(f, network=fit.distribution.network) for f, fit in zip(latest.features, fits, strict=True)
         ]
         found.append(latest := grow(features, sum(fit.n_parameters for fit in fits)))
         best = min(found, key=lambda t: t.score)
         if best is not latest:
             break
+    margins = [
+        Margin(f, fit.guard["centre"], fit.guard["spread"]) for f, fit in zip(features, fits, strict=True)
+    ]
     solution = levenberg_marquardt(best.misfit, best.theta[None], request.max_iter, request.tol)
     return Fit(
         best._replace(theta=solution.theta[0]).distribution,  # type: ignore[arg-type]
-        joint_guard(fits, settings),
+        joint_guard(margins, settings),
         len(X),
-        np.zeros(len(names)),
+        np.zeros(len(codecs)),
         len(best.theta) - 1 + best.extra,
         np.exp(2 * solution.curve[:, 0] / len(rows)) / 2,
         bool(solution.converged[0]),
     )
 
 
-def _check(X: Array, settings: Sequence[Settings], names: Sequence[str | None]) -> None:
+def _check(X: Array, settings: Sequence[Settings], codecs: Sequence[Codec]) -> None:
     size = settings[0].request.size or 0
     if X.shape[1] > MAX_TABLE_FEATURES or size > MAX_TABLE_NEURONS:
         raise ValueError(
@@ -226,7 +231,9 @@ def _check(X: Array, settings: Sequence[Settings], names: Sequence[str | None]) 
     if settings[0].loss == "likelihood":
         raise ValueError("A table of a joint CDF is fitted by squared error. Leave loss at 'auto'.")
     for j, (x, (low, high)) in enumerate(zip(X.T, (own.bounds for own in settings), strict=True)):
-        with naming(names[j] or j):
+        with naming(codecs[j].name or j):
+            if codecs[j].kind == "levels" or np.isnan(x).any():
+                raise ValueError("A table of a joint CDF needs a number or a date in every cell.")
             if not np.ptp(x):
                 raise ValueError(
                     f"It is constant (n_samples={len(x)}), so the table says nothing of it. Drop it."

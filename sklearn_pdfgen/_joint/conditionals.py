@@ -1,0 +1,170 @@
+"""Some features given the others, for many rows at once. Functions leave NumPy's warnings to the caller."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from .._distribution.array import DistributionArray
+from .._numerics.normal_mixtures import NormalMixtures
+from .._typing import Array, Random
+from .._validation.codecs import Codec
+from .features import SMOOTH, Feature, ScoredValues
+from .inference import Inference, Posterior
+from .mixture import ScoreMixture, choose_in_rows
+
+_RARE = 1e-6  # A row is far from the data if the chance of one as far from its nearest normal is below this.
+_FLOOR = 1e-12  # Of the greatest variance: the least that rounding error may leave in any direction.
+
+
+def read_given(features: Sequence[Feature], columns: Array) -> tuple[ScoredValues, Array]:
+    """The reading of rows to condition on, and which of them have a value far outside the data."""
+    readings, outside = zip(*(f.read_given(x) for f, x in zip(features, columns, strict=True)), strict=True)
+    return ScoredValues.stack(readings), np.any(outside, axis=0)
+
+
+def is_far(posterior: Posterior, reading: ScoredValues) -> Array:
+    """Which rows have a combination of values that is far from every neuron."""
+    known = np.isfinite(reading.lower[:, posterior.rows]) | np.isfinite(reading.upper[:, posterior.rows])
+    return np.asarray(special.chdtrc(np.maximum(known.sum(axis=0), 1), posterior.distances) < _RARE)
+
+
+class ConditionalBlock(NamedTuple):
+    """One feature's distribution in each of some rows."""
+
+    rows: Array
+    far: Array
+    probabilities: Array  # (N, V): of its states
+    mixtures: NormalMixtures | None  # Of its score, given that it has one
+
+    def as_array(self, feature: Feature, codec: Codec) -> DistributionArray:
+        probabilities = self.probabilities if len(feature.values) else None
+        return DistributionArray(feature.layer, self.mixtures, probabilities, codec)
+
+    def best_guess(self, feature: Feature) -> Array:
+        """The likeliest level, or the mean. Where the mean is infinite, the median."""
+        if feature.codec.kind == "levels":
+            return np.asarray(feature.values[self.probabilities.argmax(axis=1)])
+        array = self.as_array(feature, Codec())
+        means = np.array(array._rows.moments()[0])
+        if (infinite := ~np.isfinite(means)).any():
+            means[infinite] = array[infinite].median()
+        return means
+
+    @classmethod
+    def of_margin(cls, mixture: ScoreMixture, j: int) -> "ConditionalBlock":
+        """One row, in which nothing is given."""
+        shares = mixture.shares[j]
+        probabilities = mixture.weights.sum(axis=1) @ shares[:, :-1]
+        weights = mixture.weights * shares[:, -1:]
+        mixtures = None
+        if weights.any():
+            means = np.broadcast_to(mixture.means[:, j, None], weights.shape)
+            deviations = np.sqrt(mixture.scales * mixture.covariances[:, j, j, None])
+            mixtures = NormalMixtures(
+                *(a.reshape(1, -1) for a in (weights / weights.sum(), means, deviations))
+            )
+        return cls(np.zeros(1, int), np.zeros(1, bool), probabilities[None], mixtures)
+
+    @classmethod
+    def join(cls, blocks: Sequence["ConditionalBlock"]) -> "ConditionalBlock":
+        """All rows in their order, from blocks that hold each once."""
+        rows = np.concatenate([block.rows for block in blocks])
+        order = np.argsort(rows)
+        far = np.concatenate([block.far for block in blocks])[order]
+        probabilities = np.concatenate([block.probabilities for block in blocks])[order]
+        parts = [(block.rows, block.mixtures) for block in blocks if block.mixtures is not None]
+        if not parts:
+            return cls(rows[order], far, probabilities, None)
+        shape = len(rows), max(part.weights.shape[1] for _, part in parts)
+        weights, means, deviations = np.zeros(shape), np.zeros(shape), np.ones(shape)
+        for index, part in parts:
+            places = index, slice(part.weights.shape[1])
+            weights[places] = part.weights
+            means[places] = part.means
+            deviations[places] = part.deviations
+        return cls(rows[order], far, probabilities, NormalMixtures(weights, means, deviations))
+
+
+def conditional_blocks(inference: Inference, reading: ScoredValues, j: int) -> Iterator[ConditionalBlock]:
+    """The distribution of feature j, which is missing in every row of the reading."""
+    wanted = np.zeros(reading.states.shape, bool)
+    wanted[j] = True
+    shares = inference.mixture.shares[j]
+    for posterior in inference.posteriors(reading, wanted):
+        count = len(posterior.rows)
+        resp = np.bincount(
+            posterior.row * len(shares) + posterior.neuron, posterior.weights, count * len(shares)
+        )
+        probabilities = resp.reshape(count, -1) @ shares[:, :-1]
+        mixtures = None
+        if len(posterior.wanted):
+            weights = posterior.spread_out(
+                posterior.weights * np.maximum(shares[posterior.neuron, -1], 1e-200)
+            )
+            deviations = np.sqrt(np.maximum(posterior.covariances[0, 0], _FLOOR))
+            mixtures = NormalMixtures(
+                weights / weights.sum(axis=1, keepdims=True),
+                posterior.spread_out(posterior.means[0]),
+                posterior.spread_out(deviations, fill=1.0),
+            )
+        yield ConditionalBlock(posterior.rows, is_far(posterior, reading), probabilities, mixtures)
+
+
+def conditional_mixture(
+    inference: Inference, reading: ScoredValues, rest: list[int]
+) -> tuple[ScoreMixture, bool]:
+    """The mixture of the features `rest`, given the one row of the reading; and whether that row is far."""
+    wanted = np.zeros(reading.states.shape, bool)
+    wanted[rest] = True
+    (posterior,) = inference.posteriors(reading, wanted)
+    prior = inference.mixture
+    factors = prior.scales[posterior.neuron, posterior.scale]
+    # A cell moves each scale of a neuron differently, and the scales then become neurons of their own.
+    if ((reading.lower < reading.upper) & (np.isfinite(reading.lower) | np.isfinite(reading.upper))).any():
+        pairs = np.arange(len(factors))
+        weights = posterior.weights[:, None]
+        scales = factors[:, None]
+    else:
+        neurons, pairs, which = np.unique(posterior.neuron, return_index=True, return_inverse=True)
+        scales = prior.scales[neurons]
+        weights = np.zeros(scales.shape)
+        weights[which, posterior.scale] = posterior.weights
+
+    places = np.searchsorted(rest, posterior.wanted[:, 0])
+    means = np.zeros((len(pairs), len(rest)))
+    means[:, places] = posterior.means[:, pairs].T
+    covariances = np.tile(np.eye(len(rest)), (len(pairs), 1, 1))
+    roots = _roots(posterior.covariances[:, :, pairs] / factors[pairs])
+    covariances[:, places[:, None], places] = roots @ roots.mT
+    shares = tuple(prior.shares[j][posterior.neuron[pairs]] for j in rest)
+    return ScoreMixture(weights, scales, means, covariances, shares), bool(is_far(posterior, reading)[0])
+
+
+def _roots(covariances: Array) -> Array:
+    """Matrices R of shape (P, W, W) with R R' the covariances (W, W, P), which rounding may have dented."""
+    variances, axes = np.linalg.eigh(np.moveaxis(covariances, 2, 0))
+    floor = _FLOOR * variances.max(axis=1, keepdims=True, initial=_FLOOR)
+    return np.asarray(axes * np.sqrt(np.maximum(variances, floor))[:, None])
+
+
+def draw_missing(
+    inference: Inference, reading: ScoredValues, gaps: Array, rng: Random
+) -> tuple[Array, Array]:
+    """Scores and states of shape (D, N), drawn together from the posterior where `gaps` is set."""
+    scores = np.zeros(gaps.shape)
+    neurons = np.empty(gaps.shape[1], dtype=int)
+    for posterior in inference.posteriors(reading, gaps):
+        firsts = np.searchsorted(posterior.row, np.arange(len(posterior.rows)))
+        pairs = firsts + choose_in_rows(posterior.spread_out(posterior.weights), rng)
+        noise = rng.standard_normal((len(pairs), len(posterior.wanted), 1))
+        offsets = (_roots(posterior.covariances[:, :, pairs]) @ noise)[:, :, 0]
+        scores[posterior.wanted, posterior.rows] = posterior.means[:, pairs] + offsets.T
+        neurons[posterior.rows] = posterior.neuron[pairs]
+    states = np.full(gaps.shape, SMOOTH)
+    for j, shares in enumerate(inference.mixture.shares):
+        if shares.shape[1] > 1:
+            drawn = choose_in_rows(shares[neurons[gaps[j]]], rng)
+            states[j, gaps[j]] = np.where(drawn == shares.shape[1] - 1, SMOOTH, drawn)
+    return scores, states

@@ -1,0 +1,184 @@
+"""Relations that hold in every row of the data, and that draws must therefore keep.
+
+A smooth density cannot have the sharp edge of "never negative" or "never before its start", nor lie exactly
+on a plane. It comes close, and draws are then mended: reflected at zero, put on the planes, and drawn again
+where they are out of order.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._typing import Array
+from .features import Feature
+
+_LEAST_ROWS = 20  # Beyond the number of columns. In fewer rows, a relation may hold by chance.
+_SAMPLE = 500  # Rows on which relations are looked for. They are then checked on all.
+_EXACT = 1e-5  # Of a column's deviation: a little above the rounding error of single precision.
+_ROUNDS = 40  # Of drawing again. A row that still breaks a relation is then left as it is.
+
+
+class Constraints(NamedTuple):
+    """Each relation is a line of coefficients, one for each feature and then a constant."""
+
+    nonnegative: Array  # (D,)
+    equalities: Array  # (R, D + 1): the sum is zero
+    inequalities: Array  # (Q, D + 1): the sum is not negative
+
+    @classmethod
+    def none(cls, count: int) -> "Constraints":
+        return cls(np.zeros(count, bool), np.empty((0, count + 1)), np.empty((0, count + 1)))
+
+    def given(self, row: Array, rest: Sequence[int]) -> "Constraints":
+        """For the features `rest`, where the others are as in `row`, in which NaN is unknown."""
+        others = np.setdiff1d(np.arange(len(row)), rest)
+
+        def reduce(relations: Array) -> Array:
+            terms = np.where(relations[:, others] != 0, relations[:, others] * row[others], 0.0)
+            reduced = np.column_stack([relations[:, rest], relations[:, -1] + terms.sum(axis=1)])
+            return np.asarray(reduced[np.isfinite(reduced[:, -1]) & reduced[:, :-1].any(axis=1)])
+
+        return Constraints(self.nonnegative[rest], reduce(self.equalities), reduce(self.inequalities))
+
+    def solve(self, columns: Array, free: Array, features: Sequence[Feature], whole: bool) -> None:
+        """Make each equality hold, in place, by changing the last of its cells that the mask `free` allows.
+
+        With `whole`, a discrete feature stays on its grid.
+        """
+        for relation in self.equalities:
+            terms = np.flatnonzero(relation[:-1])
+            pending = np.ones(columns.shape[1], bool)
+            for j in terms[::-1].tolist():
+                rows = np.flatnonzero(pending & free[j])
+                pending[rows] = False
+                rest = terms[terms != j]
+                x = -(relation[rest] @ columns[rest[:, None], rows] + relation[-1]) / relation[j]
+                grid = features[j].grid
+                if whole and features[j].discrete and grid is not None:
+                    x = grid.round(x)
+                columns[j, rows] = x + 0.0
+
+    def enforce(self, draw: Callable[[Array], Array], free: Array, features: Sequence[Feature]) -> Array:
+        """Rows that keep the relations, of shape (D, N). `draw(rows)` draws those rows afresh."""
+        columns = self._mend(draw(np.arange(free.shape[1])), free, features)
+        rows = np.flatnonzero(self._broken(columns, free, features))
+        for _ in range(_ROUNDS):
+            if not len(rows):
+                break
+            columns[:, rows] = self._mend(draw(rows), free[:, rows], features)
+            rows = rows[self._broken(columns[:, rows], free[:, rows], features)]
+        return columns
+
+    def _mend(self, columns: Array, free: Array, features: Sequence[Feature]) -> Array:
+        for j in np.flatnonzero(self.nonnegative).tolist():
+            rows = np.flatnonzero((columns[j] < 0) & free[j])
+            grid = features[j].grid
+            columns[j, rows] *= -1
+            if grid is not None and features[j].discrete:
+                columns[j, rows] = np.maximum(grid.round(columns[j, rows]), features[j].seen[0])
+        self.solve(columns, free, features, whole=True)
+        return columns
+
+    def _broken(self, columns: Array, free: Array, features: Sequence[Feature]) -> Array:
+        """The rows that break a relation in which they have a free cell."""
+        broken = np.zeros(columns.shape[1], bool)
+        for relation in self.inequalities:
+            terms = np.flatnonzero(relation[:-1])
+            broken |= (relation[terms] @ columns[terms] + relation[-1] < 0) & free[terms].any(axis=0)
+        for relation in self.equalities:
+            terms = np.flatnonzero(relation[:-1])
+            size = np.abs(relation[terms]) @ np.abs(columns[terms])
+            wrong = np.abs(relation[terms] @ columns[terms] + relation[-1]) > _EXACT * size
+            for j in terms.tolist():
+                # The solution may be a value that its feature cannot have.
+                slack = _EXACT * np.ptp(features[j].seen)
+                low, high = features[j].support
+                low = max(low, 0.0) if self.nonnegative[j] else low
+                wrong |= free[j] & ((columns[j] < low - slack) | (columns[j] > high + slack))
+                columns[j] = np.where(free[j], columns[j].clip(low, high), columns[j])
+            broken |= wrong & free[terms].any(axis=0)
+        return broken
+
+
+def find_constraints(columns: Array, features: Sequence[Feature]) -> Constraints:
+    """The relations among distinct rows of shape (D, N), with NaN for missing cells."""
+    count = len(features)
+    numeric = [j for j, f in enumerate(features) if f.codec.kind != "levels" and f.seen[0] < f.seen[1]]
+    nonnegative = np.array([f.codec.kind in ("number", "duration") and f.seen[0] >= 0 for f in features])
+    lowest = np.array([f.support[0] for f in features])
+    equalities = _find_equalities(columns, numeric)
+    # Where the first layer has a wall at zero, only an equality can lead below it.
+    nonnegative &= (lowest < 0) | np.reshape(equalities, (-1, count + 1))[:, :-1].any(axis=0)
+    return Constraints(
+        nonnegative,
+        np.reshape(equalities, (-1, count + 1)),
+        np.reshape(_find_orders(columns, numeric, features), (-1, count + 1)),
+    )
+
+
+def _spread_rows(rows: Array, size: int) -> Array:
+    return rows[:: len(rows) // size + 1]
+
+
+def _find_equalities(columns: Array, numeric: list[int]) -> list[Array]:
+    """A relation for each column that is a linear function of earlier ones."""
+    present = ~np.isnan(columns[numeric])
+    # The columns with the most gaps are left out until enough rows are complete.
+    order = np.argsort(-present.sum(axis=1), kind="stable")
+    complete = np.logical_and.accumulate(present[order])
+    usable = int((complete.sum(axis=1) > np.arange(len(order)) + _LEAST_ROWS).sum())
+    if usable < 2:
+        return []
+    chosen = np.sort(np.array(numeric)[order[:usable]])
+    sample = columns[
+        chosen[:, None], _spread_rows(np.flatnonzero(complete[usable - 1]), _SAMPLE + 2 * usable)
+    ]
+    centres = sample.mean(axis=1)
+    spreads = np.abs(sample - centres[:, None]).max(axis=1)
+    standard = np.nan_to_num((sample - centres[:, None]) / spreads[:, None]).T
+    dependent = np.abs(np.diagonal(np.linalg.qr(standard, mode="r"))) < _EXACT * np.linalg.norm(
+        standard, axis=0
+    )
+
+    found = []
+    for j in np.flatnonzero(dependent):
+        terms = np.flatnonzero(~dependent[:j])
+        terms = terms[np.abs(np.linalg.lstsq(standard[:, terms], standard[:, j])[0]) > _EXACT]
+        slopes = np.linalg.lstsq(standard[:, terms], standard[:, j])[0] * spreads[j] / spreads[terms]
+        relation = np.zeros(len(columns) + 1)
+        relation[chosen[j]] = -1
+        relation[chosen[terms]] = _tidy(slopes, slopes)
+        relation[-1] = _tidy(centres[j] - relation[chosen[terms]] @ centres[terms], spreads[j])
+        misses = relation[chosen[terms]] @ columns[chosen[terms]] + relation[-1] - columns[chosen[j]]
+        # A far row must not hide what the others miss by, so the bulk sets the unit.
+        unit = np.median(np.abs(sample[j] - np.median(sample[j]))) or spreads[j]
+        if not (np.abs(misses) > _EXACT * (unit + np.abs(columns[chosen[j]] - centres[j]))).any():
+            found.append(relation)
+    return found
+
+
+def _tidy(values: Array, sizes: Array) -> Array:
+    """Short decimals without their rounding error, so that sums of counts stay whole."""
+    short = np.round(values, 4)
+    return np.where(np.abs(short - values) < 1e-10 * np.abs(sizes), short, values)
+
+
+def _find_orders(columns: Array, numeric: list[int], features: Sequence[Feature]) -> list[Array]:
+    """A relation for each column that is never below another, though their ranges overlap."""
+    sample = columns[
+        np.array(numeric, dtype=int)[:, None], _spread_rows(np.arange(columns.shape[1]), _SAMPLE)
+    ]
+    above = np.array([(sample > x).sum(axis=1) for x in sample]).reshape(len(sample), len(sample))
+    lows, highs = np.reshape([features[j].seen for j in numeric], (-1, 2)).T
+    ordered = (above >= _LEAST_ROWS) & (above.T == 0) & (highs[:, None] >= lows)
+    implied = ordered.astype(float) @ ordered > 0
+    found = []
+    for first, second in np.array(numeric, dtype=int)[np.argwhere(ordered & ~implied)]:
+        least = np.nanmin(columns[second] - columns[first])
+        if least >= 0:
+            relation = np.zeros(len(columns) + 1)
+            # Half of the least difference keeps two columns apart if they never meet.
+            relation[[first, second, -1]] = -1, 1, -least / 2
+            found.append(relation)
+    return found
