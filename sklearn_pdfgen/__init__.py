@@ -8,6 +8,7 @@ from ._diagnostics.goodness import goodness_of_fit
 from ._distribution import Distribution
 from ._distribution.array import DistributionArray
 from ._estimators.functions import from_pdf, integrate
+from ._estimators.imputer import CDFImputer
 from ._estimators.integral import IntegralRegressor
 from ._estimators.mixture import MixtureCDFRegressor
 from ._estimators.transformer import CDFTransformer
@@ -22,6 +23,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Activation",
+    "CDFImputer",
     "CDFTransformer",
     "Distribution",
     "DistributionArray",
