@@ -16,6 +16,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn_pdfgen import Intervals, MixtureCDFRegressor, confidence_band, goodness_of_fit, summarize
 from sklearn_pdfgen._diagnostics.bootstrap import Bootstrap
 from sklearn_pdfgen._diagnostics.empirical import Empirical
+from sklearn_pdfgen._diagnostics.inputs import RowOptions, read_samples
+from sklearn_pdfgen._diagnostics.tails import with_tail_doubt
 
 QUICK = {"n_resamples": 19, "random_state": 0}
 X = np.random.default_rng(0).normal(10, 2, (200, 1))
@@ -25,11 +27,14 @@ def textbook(family="normal", **settings):
     return MixtureCDFRegressor(family, 1, **settings)
 
 
-def resamples(model, data, sample_weight=None, censored=None, count=5):
+def bootstrap_of(model, data, **options):
+    return Bootstrap.refitting(model, read_samples(model, data, RowOptions(**options)))
+
+
+def resamples(model, data, count=5, **options):
     """The rows of a few resamples together, as (lower, upper, counts), with the counts per resample."""
-    found = []
-    bootstrap = Bootstrap.refitting(model, data, sample_weight, censored)
-    bootstrap.run(lambda fit, rows: found.append(rows), count, None, 0, 0)
+    source, rng = bootstrap_of(model, data, **options).source, np.random.default_rng(0)
+    found = [source.draw(rng) for _ in range(count)]
     lower, upper, counts = (
         np.concatenate([getattr(r, k) for r in found]) for k in ("lower", "upper", "counts")
     )
@@ -71,8 +76,8 @@ def test_statistics_are_the_textbook_ones(statistic):
 def test_null_distribution_allows_for_the_fit():
     # The median of A^2 is 0.34 for a fitted normal, and 0.77 for a given one.
     model = textbook().fit(X)
-    for refit, median in ((True, 0.34), (False, 0.77)):
-        null = goodness_of_fit(model, X, refit=refit, n_resamples=199, random_state=0).null_distribution
+    for tested, refit, median in ((model, True, 0.34), (model.distribution_, False, 0.77)):
+        null = goodness_of_fit(tested, X, refit=refit, n_resamples=199, random_state=0).null_distribution
         assert np.median(null) == pytest.approx(median, rel=0.15)
 
 
@@ -108,9 +113,7 @@ def test_wrong_family_is_rejected_and_right_one_is_not(kind):
 
 
 def test_search_is_repeated_on_each_resample():
-    bootstrap = Bootstrap.refitting(
-        MixtureCDFRegressor(), np.random.default_rng(0).gamma(5, size=60), None, None
-    )
+    bootstrap = bootstrap_of(MixtureCDFRegressor(), np.random.default_rng(0).gamma(5, size=60))
     assert len(set(bootstrap.run(lambda fit, rows: fit.components[0].name, 15, None, 0, 0))) > 1
 
 
@@ -210,6 +213,7 @@ def test_forms_of_data_agree():
         {"X": values, "sample_weight": counts},
         {"X": Intervals(values, values, counts)},
         {"X": x * 1e-9},
+        {"X": np.r_[x, np.nan]},
     ):
         assert_allclose(goodness_of_fit(model, **data, **QUICK).null_distribution, expected, rtol=1e-4)
 
@@ -228,7 +232,8 @@ REFUSALS = {
     "weights left out": (lambda: textbook().fit(X, sample_weight=X[:, 0]), {}, "pass sample_weight"),
     "censoring left out": (lambda: textbook().fit(X, censored=X[:, 0] > 13), {}, "pass censored"),
     "two features": (textbook, {"X": X.reshape(-1, 2)}, "one feature, and there are 2"),
-    "nan": (textbook, {"X": np.r_[X[:, 0], np.nan]}, "NaN"),
+    "infinity": (textbook, {"X": np.r_[X[:, 0], np.inf]}, "infinity"),
+    "all missing": (textbook, {"X": [np.nan] * 3}, "missing"),
     "empty": (textbook, {"X": []}, "empty"),
     "overlap": (textbook, {"X": Intervals(X[:, 0], X[:, 0] + 2)}, "overlap"),
     "intervals with weights": (textbook, {"X": summarize(X), "sample_weight": X[:, 0]}, "alone"),
@@ -257,6 +262,7 @@ def test_refusals(case):
         ({"level": 90}, "such as 0.9"),
         ({"level": 0.99, "n_resamples": 100}, "from 199"),
         ({"method": "ppf"}, "probabilities"),
+        ({"at": None}, "needs at"),
         ({"at": []}, "0 points"),
         ({"at": [np.nan]}, "NaN"),
     ],
@@ -282,3 +288,95 @@ def test_an_impossible_row_rejects_but_one_on_a_wall_does_not():
     assert (outside.statistic, outside.pvalue) == (np.inf, 0.05) and on_wall.pvalue > 0.5
     with pytest.raises(TypeError, match="refit=False"):
         goodness_of_fit(given, x)
+
+
+def test_later_rows_are_allowed_the_error_of_the_fit():
+    # The mean of A^2 is 1, of which a normal's two parameters make 0.61. Their error scales with the sizes.
+    model = textbook().fit(X[:50])
+    null = goodness_of_fit(model, X, refit=False, n_resamples=99, random_state=0).null_distribution
+    assert null.mean() == pytest.approx(1 + 0.61 * 4, rel=0.25)
+
+
+def test_counts_are_tested_and_resampled_as_counts():
+    rng = np.random.default_rng(0)
+    right, wrong = rng.poisson(2, 300), rng.negative_binomial(2, 0.5, 300)
+    assert goodness_of_fit(textbook("poisson"), right, **QUICK).pvalue > 0.1
+    assert goodness_of_fit(textbook("poisson"), wrong, **QUICK).pvalue == 0.05
+    band = confidence_band(textbook("poisson"), right, [0, 0.5], method="pmf", n_resamples=99, random_state=0)
+    error = 1.645 * np.sqrt(right.mean() / 300)
+    assert_allclose([band.low[0], band.high[0]], np.exp(-right.mean() + np.array([-error, error])), rtol=0.06)
+    assert band.high[1] == 0
+    given = textbook("poisson").fit(right[:, None]).distribution_
+    assert goodness_of_fit(given, np.append(right, 1.5), refit=False, **QUICK).statistic == np.inf
+
+
+def test_a_count_censored_at_k_is_above_k():
+    x = np.random.default_rng(0).poisson(3, 400)
+    model = textbook("poisson")
+    lower, upper, counts = resamples(model, np.minimum(x, 3), censored=x > 3)
+    assert counts[lower == 3].sum() == pytest.approx(400 * stats.poisson.pmf(3, 3), rel=0.15)
+    assert counts[upper == np.inf].sum() == pytest.approx(400 * stats.poisson.sf(3, 3), rel=0.15)
+    assert goodness_of_fit(model, np.minimum(x, 3), censored=x > 3, **QUICK).pvalue > 0.1
+
+
+def test_a_histogram_of_shares_is_resampled_at_its_size():
+    counts, edges = np.histogram(X, 8)
+    assert resamples(textbook(), Intervals.from_histogram(counts / 200, edges, size=350))[
+        2
+    ].sum() == pytest.approx(350)
+
+
+def test_bands_of_any_function():
+    median, quantile = (
+        confidence_band(textbook(), X, at, method=method, **QUICK)
+        for at, method in ((None, lambda d: d.median()), ([0.5, 0.9], lambda d, level: d.ppf(level)))
+    )
+    expected = confidence_band(textbook(), X, [0.5, 0.9], method="ppf", **QUICK)
+    assert_allclose([quantile.low, quantile.high], [expected.low, expected.high])
+    assert (median.low, median.high) == pytest.approx((expected.low[0], expected.high[0]))
+    x = np.random.default_rng(0).exponential(2, 200)
+    hazard = confidence_band(textbook("exponential"), x, [1, 5], method="hazard", **QUICK)
+    assert_allclose(hazard.estimate, 1 / x.mean(), rtol=1e-3)
+    assert hazard.high[0] == pytest.approx(hazard.high[1]) and hazard.high[0] > hazard.estimate[0]
+    with pytest.raises(TypeError, match="must return numbers"):
+        confidence_band(textbook(), X, method=str, **QUICK)
+
+
+def test_a_refit_without_a_value_opens_the_band():
+    def mostly_defined(distribution):
+        if distribution.median() > X.mean() + 0.05:
+            raise ValueError("undefined")
+        return 1.0
+
+    band = confidence_band(textbook(), X, method=mostly_defined, **QUICK)
+    assert (band.low, band.estimate, band.high) == (-np.inf, 1, np.inf)
+
+
+def test_dates_and_levels():
+    start, day = np.datetime64("2024-01-01"), np.timedelta64(1, "D")
+    dates = pd.Series(start + pd.to_timedelta(X[:, 0], "D"))
+    plain, dated = (confidence_band(textbook(), x, [0.5], method="ppf", **QUICK) for x in (X, dates))
+    assert_allclose((dated.high - start) / day, plain.high, rtol=1e-4)
+    plain, dated = (confidence_band(textbook(), x, at, **QUICK) for x, at in ((X, 9), (dates, "2024-01-10")))
+    assert dated.low == pytest.approx(plain.low, rel=1e-3)
+    levels = pd.DataFrame({"kind": ["a"] * 150 + ["b"] * 50})
+    model = MixtureCDFRegressor().fit(levels)
+    band = confidence_band(model, levels, "b", method="pmf", random_state=0)
+    assert (band.low, band.high) == pytest.approx(stats.binom.ppf([0.05, 0.95], 200, 0.25) / 200, abs=0.015)
+    assert goodness_of_fit(model, levels[100:], refit=False, **QUICK).pvalue == 0.05
+    assert goodness_of_fit(model, levels[::2], refit=False, **QUICK).pvalue == 1
+
+
+@pytest.mark.parametrize("censored", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_random_tails_are_distributions_that_keep_the_bulk(seed, censored):
+    x = np.sort(X[:, 0])
+    data = Intervals(np.minimum(x, 9), np.where(x > 9, np.inf, x)) if censored else Intervals(x, x)
+    fitted = textbook().fit(data).distribution_
+    doubted = type(fitted)(with_tail_doubt(fitted.network, data._rows, np.random.default_rng(seed)))
+    assert_allclose(doubted.cdf(x[12:40]), fitted.cdf(x[12:40]))
+    assert doubted.sf(20) != pytest.approx(fitted.sf(20), rel=0.01, abs=0)
+    levels = np.array([1e-9, 0.01, 0.45, 0.55, 0.99, 1 - 1e-6])
+    at = doubted.ppf(levels)
+    assert_allclose([doubted.cdf(at), doubted.sf(at)], [levels, 1 - levels], rtol=1e-7)
+    assert_allclose(doubted.pdf(at), (doubted.cdf(at + 1e-4) - doubted.cdf(at - 1e-4)) / 2e-4, rtol=1e-4)

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 
 from sklearn_pdfgen import DistributionDisplay, Intervals, MixtureCDFRegressor, confidence_band
 
-KINDS = ("pdf", "cdf", "sf", "qq")
+KINDS = ("pdf", "cdf", "sf", "hazard", "qq")
 RNG = np.random.default_rng(0)
 X = np.r_[RNG.normal(0, 1, 300), RNG.normal(6, 0.5, 200)][:, None]
 PAIRS = pd.DataFrame(RNG.multivariate_normal([0, 5], [[1, 0.8], [0.8, 1]], 1000), columns=["a", "b"])
@@ -44,7 +44,7 @@ def joint():
     return MixtureCDFRegressor(random_state=0).fit(PAIRS)
 
 
-@pytest.mark.parametrize("kind", ["pdf", "cdf", "sf"])
+@pytest.mark.parametrize("kind", ["pdf", "cdf", "sf", "hazard"])
 @pytest.mark.parametrize("data", [(), (X,)])
 def test_line_is_the_fit(model, kind, data):
     display = show(model, *data, kind=kind, color="red")
@@ -114,7 +114,7 @@ def test_tables_and_histograms():
     assert_allclose(show(densities, x, 50 * y).data_.get_ydata(), y, rtol=1e-4)
     bins = Intervals.from_histogram([10, 50, 30, 10], [0, 1, 3, 6, np.inf])
     heights, edges, _ = show(fit(bins, "gamma"), bins).data_.get_data()
-    assert_allclose(edges, [0, 1, 3, 6])
+    assert_allclose(edges, [0, 1, 3, 6], atol=1e-300)
     assert_allclose(heights, [0.1, 0.25, 0.1])
 
 
@@ -165,7 +165,7 @@ AWKWARD = {
 def test_awkward_data_stay_in_view(case):
     x = AWKWARD[case][:, None]
     model, figure = fit(x), Figure()
-    for kind, ax in zip(KINDS, figure.subplots(4), strict=True):
+    for kind, ax in zip(KINDS, figure.subplots(len(KINDS)), strict=True):
         display = show(model, x, kind=kind, ax=ax)
         assert ax.get_xlim()[0] < np.median(x) < ax.get_xlim()[1]
         assert np.isfinite(display.line_.get_xydata()).all()
@@ -246,8 +246,9 @@ def test_one_feature_of_several(joint):
         ({"xscale": "logit"}, "xscale"),
         ({"X": X, "bins": 0}, "bins"),
         ({"X": X, "bins": [2, 1]}, "increasing"),
-        ({"X": np.c_[X, X]}, "2 features"),
-        ({"X": [1, np.nan]}, "NaN"),
+        ({"X": np.c_[X, X]}, "there are 2"),
+        ({"X": [1, np.inf]}, "infinity"),
+        ({"kind": "calibration"}, "ConditionalCDFRegressor"),
     ],
 )
 def test_refusals_draw_nothing(model, options, message):
@@ -276,3 +277,87 @@ def test_a_joint_distribution_finds_its_columns_by_name(joint):
     display = show(joint.distribution_.marginal(["b", "a"]), PAIRS)
     assert display.ax_.get_xlabel() == "b"
     assert_array_equal(display.data_.get_offsets(), PAIRS[["b", "a"]])
+
+
+def test_counts_are_drawn_as_probabilities():
+    x = np.random.default_rng(0).poisson(2, (1000, 1))
+    model = fit(x, "poisson")
+    band = confidence_band(model, x, [1, 1.5, 2], method="pmf", n_resamples=19, random_state=0)
+    display = show(model, x, band=band)
+    values, probabilities = display.line_.get_data()
+    assert_array_equal(values, np.arange(len(values)))
+    assert_allclose(probabilities, stats.poisson.pmf(values, x.mean()), rtol=2e-3)
+    assert_allclose(display.data_.get_data().values[:6], np.bincount(x[:, 0])[:6] / 1000)
+    assert [segment[0, 0] for segment in display.band_.get_segments()] == [1, 2]
+    assert show(model, x, kind="cdf").line_.get_drawstyle() == "steps-post"
+    display = show(model, x, kind="hazard")
+    assert display.data_.get_data().values[1] == pytest.approx(np.mean(x[x >= 1] == 1))
+
+
+def test_a_price_list_has_a_bar_for_each_price():
+    x = np.repeat([9.99, 19.99, 49.99, 99], [100, 200, 300, 400])[:, None]
+    display = show(fit(x), x)
+    assert_allclose(display.line_.get_data(), [np.unique(x), [0.1, 0.2, 0.3, 0.4]], atol=1e-3)
+    assert_allclose(display.data_.get_data().values[::2], [0.1, 0.2, 0.3, 0.4])
+
+
+def test_life_table_of_a_constant_hazard():
+    life, end = np.random.default_rng(0).exponential([[2], [4]], (2, 5000))
+    x, hidden = np.minimum(life, end)[:, None], life > end
+    display = show(fit(x, "exponential", censored=hidden), x, censored=hidden, kind="hazard", bins=4)
+    assert_allclose(display.data_.get_data().values, 0.5, rtol=0.2)
+
+
+def tick_labels(display):
+    display.figure_.draw_without_rendering()
+    return [label.get_text() for label in display.ax_.get_xticklabels()]
+
+
+def test_dates_and_durations_are_on_the_axes():
+    spans = pd.DataFrame({"wait": pd.to_timedelta(X[:, 0] + 4, "h")})
+    assert "8 h" in tick_labels(show(fit(spans, "normal"), spans))
+    dates = spans + pd.Timestamp("2024-06-01 08:00", tz="Asia/Tokyo")
+    display = show(fit(dates, "normal"), dates, kind="cdf")
+    assert "12:00" in tick_labels(display)
+    assert display.data_.get_xdata().max() == pytest.approx(
+        display.ax_.convert_xunits(dates["wait"].max()), abs=1e-6
+    )
+    with pytest.raises(ValueError, match="not dates"):
+        show(fit(dates, "normal"), xscale="log")
+
+
+def test_levels_and_missing_cells():
+    frame = pd.DataFrame({"pay": ["$_"] * 60 + ["card"] * 20 + [None] * 20})
+    model = fit(frame)
+    display = show(model, frame)
+    assert tick_labels(display) == ["$_", "card"]
+    assert_allclose(display.data_.get_data().values[::2], [0.75, 0.25])
+    assert display.data_.get_label() == "data, 20% missing"
+    with pytest.raises(ValueError, match="have none"):
+        show(model, kind="cdf")
+
+
+def test_contours_of_a_level_and_a_number():
+    frame = pd.DataFrame({"group": np.where(X[:, 0] > 4, "high", "low"), "x": X[:, 0]})
+    frame.loc[::10, "x"] = np.nan
+    display = show(fit(frame), frame)
+    assert tick_labels(display) == ["high", "low"]
+    inside = display.contour_.get_paths()[1].contains_points(display.data_.get_offsets())
+    assert inside.mean() == pytest.approx(0.9, abs=0.04)
+    assert display.legend_.get_texts()[-1].get_text() == "data, 10% incomplete"
+
+
+def test_calibration_curve(joint):
+    predicted = joint.distribution_.conditional(PAIRS[["a"]])
+    levels, shares = show(predicted, y=PAIRS["b"]).line_.get_data()
+    assert_allclose(shares, levels, atol=0.04)
+    # Targets that are one conditional standard deviation too high.
+    shares = show(predicted, y=PAIRS["b"] + 0.6).line_.get_ydata()
+    assert_allclose(shares, stats.norm.cdf(stats.norm.ppf(levels) - 1), atol=0.05)
+    for options, message in (
+        ({}, "true targets"),
+        ({"y": [1.0]}, "1000 rows"),
+        ({"kind": "pdf"}, "only kind"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            show(predicted, **options)

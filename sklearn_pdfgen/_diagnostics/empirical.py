@@ -1,16 +1,15 @@
 """The distribution that rows show by themselves: the empirical CDF, Kaplan-Meier's or Turnbull's."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._distribution import Grid
 from .._observations.cells import self_consistent
 from .._observations.compression import compress
 from .._observations.rows import Rows, cut, merge, narrow, running
 from .._typing import Array
-
-CensoringLaw = tuple[Array, Array]  # Values in order, and the chance of each
 
 _NO_MASS = 1e-12  # What rounding leaves of a share of zero.
 _TURNBULL_ROUNDS = 500  # Overlapping intervals share out their counts slowly.
@@ -45,6 +44,30 @@ class Empirical:
         return np.column_stack([self.lower, self.upper]).ravel(), heights
 
 
+class CensoringLaw(NamedTuple):
+    """The limits at which observation ends, in order, and the chance of each."""
+
+    limits: Array
+    shares: Array
+
+    def draw(self, size: int, rng: np.random.Generator) -> Array:
+        return rng.choice(self.limits, size, p=self.shares)
+
+    def chance_to_reach(self, x: Array) -> Array:
+        return (1 - running(self.shares)[np.searchsorted(self.limits, x)]).clip(0)
+
+
+@np.errstate(invalid="ignore")
+def on_grid(rows: Rows, grid: Grid | None) -> Rows:
+    """Exact values on the grid, and a row that is censored at a value beyond the whole cell of that."""
+    if grid is None:
+        return rows
+    lower, upper = grid.beyond_cells(rows.lower, rows.upper)
+    rounded = grid._replace(lowest=-np.inf).round(np.where(rows.exact, rows.lower, 0.0))
+    lower, upper = (np.where(rows.exact, rounded, ends) for ends in (lower, upper))
+    return merge(rows._replace(lower=lower, upper=upper))
+
+
 def product_limit(events: Array, counts: Array, others: Array, other_counts: Array) -> Array:
     """Kaplan and Meier's share for each of the ordered `events`, and last the share beyond them all.
 
@@ -65,10 +88,10 @@ def censoring_limits(rows: Rows) -> tuple[CensoringLaw | None, CensoringLaw | No
 def chance_uncensored(rows: Rows, x: Array) -> Array:
     """The chance that a value at each x would not have been censored."""
     chance = np.ones(len(x))
-    for sign, limits in zip((1, -1), censoring_limits(rows), strict=True):
-        if limits is not None:
-            chance *= 1 - running(limits[1])[np.searchsorted(limits[0], sign * x)]
-    return chance.clip(0)
+    for sign, law in zip((1, -1), censoring_limits(rows), strict=True):
+        if law is not None:
+            chance *= law.chance_to_reach(sign * x)
+    return chance
 
 
 def _limits(lower: Array, upper: Array, counts: Array) -> CensoringLaw | None:
@@ -78,7 +101,7 @@ def _limits(lower: Array, upper: Array, counts: Array) -> CensoringLaw | None:
         return None
     limits, which = np.unique(lower[ended], return_inverse=True)
     shares = product_limit(limits, np.bincount(which, counts[ended]), upper[~ended], counts[~ended])
-    return np.append(limits, np.inf), shares
+    return CensoringLaw(np.append(limits, np.inf), shares)
 
 
 def _support_intervals(rows: Rows) -> tuple[Array, Array, Array]:

@@ -15,15 +15,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Bunch
 
-from .._distribution import Distribution
+from .._distribution import Distribution, Grid
 from .._estimators.mixture import MixtureCDFRegressor
 from .._observations.intervals import Intervals
+from .._observations.rows import Rows
 from .._typing import Array, Seed
 from .._validation.parameters import check_number, check_option
+from .._validation.windows import TruncationLike
 from .bootstrap import MAX_RESAMPLES, Bootstrap
-from .empirical import Empirical, chance_uncensored
-from .inputs import Samples
-from .resampling import Grid
+from .empirical import Empirical, chance_uncensored, on_grid
+from .inputs import RowOptions, Samples, check_model, read_samples
 
 _LEAST_TAIL = 1e-15  # Beyond this, u has lost its digits. A value on a wall counts as this unlikely.
 _TIE = 1e-9  # Statistics this close differ only by rounding.
@@ -36,6 +37,7 @@ def goodness_of_fit(
     *,
     sample_weight: ArrayLike | None = None,
     censored: ArrayLike | None = None,
+    truncation: TruncationLike = None,
     statistic: str = "ad",
     refit: bool = True,
     n_resamples: int = 199,
@@ -56,13 +58,18 @@ def goodness_of_fit(
         Fitted to X, or not yet fitted. It is not changed. With ``refit=False``, any fitted model of one
         feature, or a `Distribution`.
     X : array-like of shape (n_samples, 1) or (n_samples,), or Intervals
-        The samples. Intervals may be a histogram, a summary, or exact and censored values.
+        The samples; missing ones are left out. Intervals may be a histogram, a summary, or exact and
+        censored values.
     sample_weight, censored : array-like of shape (n_samples,), optional
         As in `MixtureCDFRegressor.fit`, and required if the model was fitted with them.
+    truncation : (low, high), or array-like of shape (n_samples, 2), optional
+        Likewise.
     statistic : {"ad", "cvm", "ks"}, default="ad"
         Anderson-Darling, which sees the tails best; Cramér-von Mises; or Kolmogorov-Smirnov.
     refit : bool, default=True
-        False tests the distribution as it is, against data that it was not fitted to.
+        False tests a fitted model against rows that it was not fitted to, as for drift. That allows for the
+        model's own error: each resample is compared with a refit to ``n_effective_`` other rows. A
+        `Distribution`, or the model of a table, is taken as exact.
     n_resamples : int, default=199
         The number of data sets drawn. The least p-value is ``1 / (n_resamples + 1)``.
     n_jobs : int, optional
@@ -76,11 +83,17 @@ def goodness_of_fit(
     -------
     sklearn.utils.Bunch
         ``statistic``, ``pvalue``, and ``null_distribution``, which has the statistic of each resample.
-        "ad" is infinite if a row lies outside the support.
+        "ad" is infinite if a row is impossible under the model.
 
     See Also
     --------
     scipy.stats.goodness_of_fit : The same test, for scipy's families and plain samples.
+    confidence_band : Limits from the same parametric bootstrap.
+
+    References
+    ----------
+    .. [1] T. W. Anderson and D. A. Darling, "Asymptotic theory of certain 'goodness of fit' criteria based
+       on stochastic processes", Annals of Mathematical Statistics 23, 1952.
 
     Examples
     --------
@@ -95,7 +108,12 @@ def goodness_of_fit(
     n_resamples = check_number(n_resamples, "n_resamples", 1, MAX_RESAMPLES, whole=True)
     if not isinstance(refit, bool | np.bool_):
         raise ValueError(f"refit must be True or False; got {refit!r}.")
-    bootstrap = (Bootstrap.refitting if refit else Bootstrap.fixed)(model, X, sample_weight, censored)
+    if refit or not isinstance(model, Distribution):
+        check_model(model)
+    dataset = read_samples(model, X, RowOptions(sample_weight, censored, truncation))
+    bootstrap = (
+        Bootstrap.refitting(check_model(model), dataset) if refit else Bootstrap.held_out(model, dataset)
+    )
     measure = partial(_distance, statistic=statistic, size=bootstrap.size, grid=bootstrap.grid)
     null = bootstrap.run(measure, n_resamples, n_jobs, random_state, verbose)
     observed = measure(bootstrap.distribution, bootstrap.data)
@@ -104,7 +122,9 @@ def goodness_of_fit(
 
 
 @np.errstate(all="ignore")
-def _distance(distribution: Distribution, data: Intervals, statistic: str, size: float, grid: Grid) -> float:
+def _distance(
+    distribution: Distribution, data: Intervals, statistic: str, size: float, grid: Grid | None
+) -> float:
     x, g, seen = _corners(distribution, data, grid)
     u = np.maximum.accumulate(distribution.cdf(x)).clip(_LEAST_TAIL, 1 - _LEAST_TAIL)
     gap = g - u
@@ -113,8 +133,7 @@ def _distance(distribution: Distribution, data: Intervals, statistic: str, size:
         return float(np.max(np.sqrt(seen) * np.maximum(np.abs(gap[:-1]), np.abs(gap[1:]))))
     if statistic == "cvm":
         return float(size * (seen * width) @ (gap[:-1] ** 2 + gap[:-1] * gap[1:] + gap[1:] ** 2) / 3)
-    low, high = distribution.support()
-    if ((data.upper + grid.step < low) | (data.lower - grid.step > high)).any():
+    if _holds_impossible_row(distribution, data._rows, grid):
         return np.inf
     below, above = _log_tail(distribution.logcdf, x, u), _log_tail(distribution.logsf, x, 1 - u)
     # Level stretches have a closed form, which an outlier's logarithm needs; climbs have quadrature.
@@ -127,6 +146,14 @@ def _distance(distribution: Distribution, data: Intervals, statistic: str, size:
     return float(size * seen @ level)
 
 
+def _holds_impossible_row(distribution: Distribution, rows: Rows, grid: Grid | None) -> bool:
+    low, high = distribution.support()
+    step = grid.step if grid else 0.0
+    if ((rows.upper + step < low) | (rows.lower - step > high)).any():
+        return True
+    return distribution.discrete and bool(np.isinf(distribution.logpmf(rows.lower[rows.exact])).any())
+
+
 def _log_tail(exact: Callable[[Array], Array], x: Array, tail: Array) -> Array:
     """The log of a tail probability that was cut off at `_LEAST_TAIL`, carried on as far as rows lie."""
     result = np.log(tail)
@@ -136,18 +163,17 @@ def _log_tail(exact: Callable[[Array], Array], x: Array, tail: Array) -> Array:
     return result
 
 
-def _corners(distribution: Distribution, data: Intervals, grid: Grid) -> tuple[Array, ...]:
+def _corners(distribution: Distribution, data: Intervals, grid: Grid | None) -> tuple[Array, ...]:
     """The corners of G, as x and its height, and the weight of each stretch between them."""
-    rows = grid.snap(data._rows)
+    rows = on_grid(data._rows, grid)
     empirical = Empirical.of(rows)
     x, g = empirical.corners()
-    seen = chance_uncensored(rows, x[:-1] / 2 + x[1:] / 2)
-    half = np.where(empirical.lower == empirical.upper, grid.step / 2, 0.0)
-    x[0::2] -= half
-    x[1::2] += half
-    x[:2] = x[1]  # The ends stand for censoring, so they take in all of their cell.
-    x[-2:] = x[-1]
-    jumps = (empirical.lower == empirical.upper) & np.isin(x[0::2], distribution.network.masses.values)
-    on_mass = 1 + np.flatnonzero(jumps[1:-1])
-    x[2 * on_mass] = np.nextafter(x[2 * on_mass], -np.inf)
-    return x, g, seen
+    # Row k of the empirical CDF climbs from x[2k] to x[2k + 1]. The first and the last are only its ends.
+    points = 1 + np.flatnonzero((empirical.lower == empirical.upper)[1:-1])
+    values = x[2 * points]
+    if grid:
+        x[2 * points], x[2 * points + 1] = grid._replace(lowest=-np.inf).cell(values)
+    else:
+        on_mass = np.isin(values, distribution.network.masses.values)
+        x[2 * points[on_mass]] = np.nextafter(values[on_mass], -np.inf)
+    return x, g, chance_uncensored(rows, x[:-1] / 2 + x[1:] / 2)

@@ -1,17 +1,43 @@
 """The model and the data, as the diagnostics and the plots are given them."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
 
-from .._distribution import Distribution
+from .._distribution import Discrete, Distribution, Grid
 from .._estimators.mixture import MixtureCDFRegressor
+from .._estimators.one_feature import Records, read_records
 from .._observations.intervals import Intervals
 from .._typing import Array
-from .._validation.arrays import censored_ends, read_censored, read_vector, read_weights, refuse_non_numbers
-from .._validation.estimators import read_features
+from .._validation.arrays import censored_ends
+from .._validation.codecs import Codec
+from .._validation.frames import encode_table, is_frame, read_table
+from .._validation.windows import TruncationLike
 
 Samples = ArrayLike | Intervals
+
+
+class RowOptions(NamedTuple):
+    """The arguments of `fit` that go with the rows of X."""
+
+    sample_weight: ArrayLike | None = None
+    censored: ArrayLike | None = None
+    truncation: TruncationLike = None
+
+    @property
+    def any_given(self) -> bool:
+        return any(option is not None for option in self)
+
+
+class Dataset(NamedTuple):
+    """Every row of one feature as floats, with nothing summarized."""
+
+    intervals: Intervals
+    codec: Codec
+    missing: float = 0.0  # The share of the rows that were left out as missing
 
 
 def check_model(model: object) -> MixtureCDFRegressor:
@@ -31,50 +57,67 @@ def check_model(model: object) -> MixtureCDFRegressor:
     raise TypeError(f"model must be a MixtureCDFRegressor; got {type(model).__name__}.{cure}")
 
 
-def require_what_was_fitted(
-    model: object, sample_weight: ArrayLike | None, censored: ArrayLike | None
-) -> None:
-    """Rows without their weights or their censoring are other data, and would be held against the fit."""
-    if getattr(model, "_censored", False) and censored is None:
-        raise ValueError("This model was fitted with censored rows, so pass censored= too (zeros for none).")
-    if getattr(model, "_weighted", False) and sample_weight is None:
-        raise ValueError("This model was fitted with weights, so pass sample_weight= too (ones for none).")
+def require_what_was_fitted(model: object, options: RowOptions) -> None:
+    """Rows without their weights, censoring or windows are other data, and would be held against the fit."""
+    for flag, name, neutral in (
+        ("_weighted", "sample_weight", "ones"),
+        ("_censored", "censored", "zeros"),
+        ("_truncated", "truncation", "(None, None)"),
+    ):
+        if getattr(model, flag, False) and getattr(options, name) is None:
+            raise ValueError(f"This model was fitted with {name}, so pass {name}= too ({neutral} for none).")
 
 
-def read_columns(model: object, X: ArrayLike) -> Array:
-    """X as a 2-D float array, checked against the features of a fitted model. One feature may be 1-D."""
-    refuse_non_numbers(X, "X")
-    if np.ndim(X) == 1:
-        if (n_features := getattr(model, "n_features_in_", 1)) > 1:
-            raise ValueError(f"X is 1-D, but the model has {n_features} features. Pass them all.")
-        return read_vector(X, "X")[:, None]
-    if hasattr(model, "distribution_"):
-        return read_features(model, X, reset=False)
-    return read_features(MixtureCDFRegressor(), X, reset=True)
-
-
-def as_intervals(x: Array, sample_weight: ArrayLike | None, censored: ArrayLike | None) -> Intervals:
-    """Every row of one feature, with nothing summarized."""
-    flags = read_censored(censored, len(x))
-    if not len(x):
+def read_matrix(X: ArrayLike, codecs: Sequence[Codec]) -> Array:
+    """X as floats, with NaN for a missing cell. One feature may be 1-D."""
+    if is_frame(X) or np.ndim(X) == 2:
+        rows = encode_table(X, codecs)
+    elif np.ndim(X) != 1 or len(codecs) > 1:
+        raise ValueError(f"X must have the shape (n_samples, {len(codecs)}); got {np.shape(X)}.")
+    else:
+        rows = codecs[0].encode(X)[:, None]
+    if not len(rows):
         raise ValueError("X is empty. Pass at least one row.")
-    lower, upper = (x, x) if flags is None else censored_ends(x, flags)
-    return Intervals(lower, upper, read_weights(sample_weight, len(x)))
+    if np.isinf(rows).any():
+        raise ValueError("X contains infinity. Drop those rows, or mark the cells as missing with NaN.")
+    return rows
 
 
-def read_samples(
-    model: object, X: Samples, sample_weight: ArrayLike | None, censored: ArrayLike | None
-) -> Intervals:
+def as_dataset(records: Records, codec: Codec) -> Dataset:
+    present = records.present()
+    if not present.total:
+        raise ValueError("X has no values: each row is missing, or has a sample_weight of zero.")
+    x = present.x
+    lower, upper = (x, x) if present.flags is None else censored_ends(x, present.flags)
+    return Dataset(Intervals(lower, upper, present.weights), codec, 1 - present.total / records.total)
+
+
+def read_samples(model: MixtureCDFRegressor | Distribution, X: Samples, options: RowOptions) -> Dataset:
     """Samples of one feature."""
     several = "This takes one feature, and there are {}. Fit a model to each column, and pass those in turn."
     if (n_features := getattr(model, "n_features_in_", 1)) > 1:
         raise ValueError(several.format(n_features))
+    codec = getattr(getattr(model, "distribution_", model), "codec", None)
     if isinstance(X, Intervals):
-        if sample_weight is not None or censored is not None:
-            raise ValueError("Intervals carry their own counts and censoring. Pass them alone.")
-        return X
-    require_what_was_fitted(model, sample_weight, censored)
-    columns = read_columns(model, X)
-    if columns.shape[1] > 1:
-        raise ValueError(several.format(columns.shape[1]))
-    return as_intervals(columns[:, 0], sample_weight, censored)
+        if options.any_given:
+            raise ValueError("Intervals carry their own counts, censoring and truncation. Pass them alone.")
+        return Dataset(X, codec or Codec())
+    require_what_was_fitted(model, options)
+    shape = np.shape(X)
+    if len(shape) == 2 and shape[1] > 1:
+        raise ValueError(several.format(shape[1]))
+    if codec is None:
+        table = {getattr(X, "name", None) or 0: X} if len(shape) == 1 else X
+        [codec] = (
+            read_table(table, check_model(model).categorical_features)[1] if shape[:1] > (0,) else [Codec()]
+        )
+    return as_dataset(read_records(read_matrix(X, [codec])[:, 0], codec, *options), codec)
+
+
+def fitted_grid(model: object, data: Intervals) -> Grid | None:
+    """The grid of a model's own data, if these are on it too. A few rows may not show it by themselves."""
+    network = getattr(getattr(model, "distribution_", model), "network", None)
+    if isinstance(network, Discrete):
+        return network.grid
+    grid = getattr(getattr(model, "_column", None), "grid", None)
+    return grid if grid and grid.holds(data.lower[data._rows.exact]).all() else None

@@ -1,11 +1,14 @@
 """Choosing the range and the scale of an axis of values, so that heavy tails need no tuning."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
 from .._typing import Array
+from .._validation.codecs import Codec
+from .._validation.times import DATE_RANGE
 
 # The middle 99% over the middle 50% is 3.8 for a normal, 4.8 for an exponential, and 9 for a lognormal.
 _HEAVY_TAILED = 12.0
@@ -23,6 +26,12 @@ class PlotAxis:
     high: float
     scale: str = "linear"
     width: float = 1.0
+    codec: Codec = field(default_factory=Codec)  # What the floats stand for
+    whole: bool = False  # Whether only whole numbers occur
+
+    @classmethod
+    def of_levels(cls, codec: Codec) -> Self:
+        return cls(-0.7, len(codec.levels) - 0.3, codec=codec)
 
     def forward(self, x: Array) -> Array:
         if self.scale == "linear":
@@ -47,6 +56,15 @@ class PlotAxis:
 
     def holds(self, x: Array) -> Array:
         return (self.low <= x) & (x <= self.high)
+
+    def labelled(self, codec: Codec) -> "PlotAxis":
+        """This axis, for the values of a column."""
+        if codec.kind == "levels":
+            return PlotAxis.of_levels(codec)
+        if codec.kind == "datetime":  # matplotlib refuses to draw beyond the calendar.
+            low, high = np.clip([self.low, self.high], DATE_RANGE[0] + 2, DATE_RANGE[1] - 2)
+            return PlotAxis(low, high, codec=codec)
+        return replace(self, codec=codec)
 
 
 def choose_axis(quantile: Callable[[Array], Array], shown: Array, scale: str, crop: bool) -> PlotAxis:

@@ -1,17 +1,21 @@
 """Everything that a plot of two features shows, as arrays. Nothing here draws."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from .._distribution import Distribution
 from .._joint.distribution import JointDistribution
+from .._joint.tabular import draw_rows
 from .._typing import Array
 from .axis import PlotAxis, choose_axis
 
 _SHARES = np.array([0.99, 0.9, 0.75, 0.5, 0.25])  # Of the mass, inside each contour.
 _DRAWS = 20_000  # They place the levels to a few thousandths of the mass.
 _SIDE = 150
+_MOST_STRIPS = 15  # A discrete feature with more values is drawn as if it were continuous.
+_STRIP = 0.4  # Half the width of a strip, as a share of the distance between values.
 _MOST_POINTS = 5000  # More would hide the contours.
 
 
@@ -26,42 +30,86 @@ class ContourScene:
     shares: Array
     x_axis: PlotAxis
     y_axis: PlotAxis
-    data: Array | None
-    sizes: Array | None  # Of the markers, with a mean of one
+    data: Array | None = None
+    sizes: Array | None = None  # Of the markers, with a mean of one
+    missing: float = 0.0  # The share of the rows that lack one of the two values
+
+
+@dataclass(frozen=True)
+class _Side:
+    """One feature of the plot. A few separate values each get a strip, across which the density is level."""
+
+    axis: PlotAxis
+    places: Array  # At which the density is drawn
+    values: Array  # The value that each place stands for; NaN between strips
+    jitter: float  # How far markers are spread to either side, so that equal ones can be told apart
+
+    @classmethod
+    def of(cls, marginal: Distribution, draws: Array, data: Array | None, scale: str) -> "_Side":
+        shown = np.quantile(draws, [0.002, 0.998], method="inverted_cdf")
+        if data is not None and len(data):
+            shown = np.r_[shown, data.min(), data.max()]
+        distinct = np.unique(draws)
+        gap = np.diff(distinct).min(initial=np.ptp(distinct) or 1.0) if marginal.discrete else 0.0
+        if marginal.codec.kind == "levels" or (marginal.discrete and len(distinct) <= _MOST_STRIPS):
+            offsets = gap * _STRIP * np.array([-1.001, -1, 1, 1.001])
+            axis = PlotAxis(shown.min() - gap, shown.max() + gap, whole=not (distinct % 1).any())
+            values = np.outer(distinct, [np.nan, 1, 1, np.nan]).ravel()
+            return cls(
+                axis.labelled(marginal.codec), np.add.outer(distinct, offsets).ravel(), values, gap * _STRIP
+            )
+        axis = choose_axis(partial(np.quantile, draws), shown, scale, crop=True).labelled(marginal.codec)
+        x = np.union1d(axis.spaced(_SIDE), np.quantile(draws, np.linspace(0.01, 0.99, _SIDE // 2)))
+        x = x[axis.holds(x) & ~np.isin(x, _lone_masses(marginal))]
+        return cls(axis, x, x, gap * _STRIP)
+
+
+def _lone_masses(marginal: Distribution) -> Array:
+    """Among continuous values, a point mass is a line without area, where the density has other units."""
+    return np.empty(0) if marginal.discrete else marginal.network.masses.values
 
 
 def contour_scene(
-    joint: JointDistribution, X: Array | None, weights: Array | None, scale: str
+    joint: JointDistribution, data: tuple[Array, Array] | None, scales: list[str]
 ) -> ContourScene:
+    """`data` are rows of floats, and their weights."""
     rng = np.random.default_rng(0)  # The same call gives the same picture.
-    draws = joint.rvs(size=_DRAWS, random_state=rng)
-    masses = [joint.marginal([k]).network.masses.values for k in range(2)]
-    # A point mass is a line without area, on which the density is in other units.
-    smooth = draws[~(np.isin(draws[:, 0], masses[0]) | np.isin(draws[:, 1], masses[1]))]
-    if len(smooth) < _DRAWS / 100:
+    marginals = [joint.marginal([k]) for k in range(2)]
+    draws = draw_rows(joint, _DRAWS, rng, False)
+    for k, marginal in enumerate(marginals):
+        draws = draws[~np.isin(draws[:, k], _lone_masses(marginal))]
+    if len(draws) < _DRAWS / 100:
         raise ValueError(
             "Nearly all of this distribution lies on point masses, so it has no contours. Plot each feature "
             "alone, by naming just one in features=."
         )
-    axes, grids = [], []
-    for k, column in enumerate(smooth.T):
-        shown = np.quantile(column, [0.002, 0.998])
-        if X is not None:
-            shown = np.r_[shown, X[:, k].min(), X[:, k].max()]
-        axis = choose_axis(partial(np.quantile, column), shown, scale, crop=True)
-        grid = np.union1d(axis.spaced(_SIDE), np.quantile(column, np.linspace(0.01, 0.99, _SIDE // 2)))
-        axes.append(axis)
-        grids.append(grid[axis.holds(grid) & ~np.isin(grid, masses[k])])
+    rows = sizes = None
+    missing = 0.0
+    if data is not None:
+        rows, weights = data
+        complete = ~np.isnan(rows).any(axis=1)
+        missing = float(np.average(~complete, weights=weights))
+        rows, sizes = (part[complete & (weights > 0)] for part in data)
+    across, up = (
+        _Side.of(marginals[k], draws[:, k], None if rows is None else rows[:, k], scales[k]) for k in range(2)
+    )
 
-    def per_drawn_area(rows: Array) -> Array:
+    def per_drawn_area(x: Array, y: Array) -> Array:
         """On a bent axis, this puts the innermost contour where the markers crowd."""
-        return joint.pdf(rows) * axes[0].jacobian(rows[:, 0]) * axes[1].jacobian(rows[:, 1])
+        density = np.zeros(x.shape)
+        known = ~np.isnan(x + y)
+        density[known] = np.exp(joint._on_rows(joint._logpdf, np.column_stack([x[known], y[known]])))
+        return np.nan_to_num(density * across.axis.jacobian(x) * up.axis.jacobian(y))
 
-    density = per_drawn_area(np.column_stack([mesh.ravel() for mesh in np.meshgrid(*grids)]))
-    levels, first = np.unique(np.quantile(per_drawn_area(smooth), 1 - _SHARES), return_index=True)
-    if X is not None and weights is not None:
-        rows = np.flatnonzero(weights > 0)
-        rows = rng.choice(rows, _MOST_POINTS, replace=False) if len(rows) > _MOST_POINTS else rows
-        X, weights = X[rows], weights[rows] / weights[rows].mean()
-    density = density.reshape(len(grids[1]), -1)
-    return ContourScene(grids[0], grids[1], density, levels, _SHARES[first], axes[0], axes[1], X, weights)
+    density = per_drawn_area(*np.meshgrid(across.values, up.values))
+    # A level just under that of the draws keeps a strip of constant density inside its contour.
+    heights = np.quantile(per_drawn_area(*draws.T), 1 - _SHARES) * (1 - 1e-9)
+    levels, first = np.unique(heights, return_index=True)
+    scene = ContourScene(across.places, up.places, density, levels, _SHARES[first], across.axis, up.axis)
+    if rows is None or sizes is None or not len(rows):
+        return scene
+    if len(rows) > _MOST_POINTS:
+        kept = rng.choice(len(rows), _MOST_POINTS, replace=False)
+        rows, sizes = rows[kept], sizes[kept]
+    rows = rows + rng.uniform(-1, 1, rows.shape) * [across.jitter, up.jitter]
+    return replace(scene, data=rows, sizes=sizes / sizes.mean(), missing=missing)

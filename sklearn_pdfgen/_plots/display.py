@@ -1,103 +1,102 @@
 """`DistributionDisplay`."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Bunch
 
-from .._diagnostics.inputs import Samples
+from .._diagnostics.inputs import RowOptions, Samples
+from .._distribution import Distribution
+from .._distribution.array import DistributionArray
 from .._joint.distribution import JointDistribution
+from .._validation.codecs import Codec
 from .._validation.parameters import check_option
-from . import inputs
+from .._validation.windows import TruncationLike
+from . import inputs, scenes
+from .bands import check_band, place_band
+from .calibration import calibration_scene
 from .contours import ContourScene, contour_scene
-from .scenes import Scene, cdf_scene, pdf_scene, percent, qq_scene, sf_scene
+from .observed import DataCurve
+from .probabilities import level_scene, pmf_scene
+from .scenes import Scene, percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_LABELS = {
-    "pdf": ("{}", "density"),
-    "cdf": ("{}", "cumulative probability"),
-    "sf": ("{}", "probability of exceeding"),
-    "qq": ("fitted {}", "observed {}"),
-}
+_KINDS = ("auto", "pdf", "cdf", "sf", "hazard", "qq", "contour", "calibration")
 
 
 class DistributionDisplay:
     """A fitted distribution beside its data. Make one with `from_estimator`; it needs matplotlib.
 
-        Parameters
-        ----------
-        scene : object
-            What `from_estimator` computed; for internal use.
-        kind : {"pdf", "cdf", "sf", "qq", "contour"}
-            The kind of plot.
-        feature_names : list of str
-            The name of each feature that is shown.
-        data_name : str, default="data"
-            The legend's entry for the data.
-        band : Bunch, optional
-            A result of `confidence_band`.
+    Parameters
+    ----------
+    scene : object
+        What `from_estimator` computed; for internal use.
+    kind : str
+        The kind of plot, as in `from_estimator`.
+    labels : (str, str)
+        The labels of the two axes.
+    data_name : str, default="data"
+        The legend's entry for the data.
 
-        Attributes
-        ----------
-        ax_ : matplotlib Axes
-            The axes that were drawn on.
-        figure_ : matplotlib Figure
-            Their figure.
-        line_ : Line2D or None
-            The fitted curve; for "qq", the diagonal.
-        data_ : Artist or None
-            The histogram, the empirical curve or the points.
-        components_ : list of Line2D
-            For "pdf", the parts of up to eight neurons, heaviest first.
-        point_masses_ : LineCollection or None
-            For "pdf", their stems.
-        band_ : PolyCollection or None
-            The confidence band.
-        contour_ : ContourSet or None
-            For two features, the contours.
-        legend_ : Legend
-            The legend.
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+        The axes that were drawn on.
+    figure_ : matplotlib Figure
+        Their figure.
+    line_ : Line2D or None
+        The fitted curve; for "qq", the diagonal; for "calibration", the observed shares.
+    data_ : Artist or None
+        The histogram, the empirical curve or the points; for "calibration", the diagonal.
+    components_ : list of Line2D
+        For "pdf", the parts of up to eight neurons, heaviest first.
+    point_masses_ : LineCollection or None
+        For "pdf", their stems.
+    band_ : Collection or None
+        The confidence band; for "calibration", the range that chance alone gives.
+    contour_ : ContourSet or None
+        For two features, the contours.
+    legend_ : Legend
+        The legend.
 
-        See Also
-        --------
-        confidence_band : Limits to draw around the fit.
+    See Also
+    --------
+    confidence_band : Limits to draw around the fit.
+    goodness_of_fit : Whether a misfit in a plot is more than chance.
 
-        Examples
-        --------
-        >>> import numpy as np
-    from numpy.typing import ArrayLike
-        >>> from sklearn_pdfgen import DistributionDisplay, MixtureCDFRegressor
-        >>> X = np.random.default_rng(0).gamma(2, size=(500, 1))
-        >>> display = DistributionDisplay.from_estimator(MixtureCDFRegressor().fit(X), X, kind="sf")
-        >>> display.ax_.get_yscale()
-        'log'
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_pdfgen import DistributionDisplay, MixtureCDFRegressor
+    >>> X = np.random.default_rng(0).gamma(2, size=(500, 1))
+    >>> display = DistributionDisplay.from_estimator(MixtureCDFRegressor().fit(X), X, kind="sf")
+    >>> display.ax_.get_yscale()
+    'log'
     """
 
     def __init__(
-        self,
-        scene: Scene | ContourScene,
-        *,
-        kind: str,
-        feature_names: list[str],
-        data_name: str = "data",
-        band: Bunch | None = None,
+        self, scene: Scene | ContourScene, *, kind: str, labels: tuple[str, str], data_name: str = "data"
     ) -> None:
-        self.scene, self.kind, self.feature_names = scene, kind, feature_names
-        self.data_name, self.band = data_name, band
+        self.scene = scene
+        self.kind = kind
+        self.labels = labels
+        self.data_name = data_name
 
     @classmethod
     def from_estimator(
         cls,
-        model: inputs.Model,
+        model: inputs.Model | DistributionArray,
         X: Samples | None = None,
         y: ArrayLike | None = None,
         *,
-        kind: str = "pdf",
+        kind: str = "auto",
         sample_weight: ArrayLike | None = None,
         censored: ArrayLike | None = None,
+        truncation: TruncationLike = None,
         features: inputs.Features = None,
         band: Bunch | None = None,
         bins: ArrayLike | None = None,
@@ -111,25 +110,33 @@ class DistributionDisplay:
 
         Parameters
         ----------
-        model : MixtureCDFRegressor, Distribution or JointDistribution
-            A fitted model, or a distribution.
-        X : array-like of shape (n_samples, n_features), or Intervals, optional
-            Samples, or the points of a table. They need not be those that were fitted.
+        model : estimator or distribution
+            A fitted `MixtureCDFRegressor` or `ConditionalCDFRegressor`; or a `Distribution`, a
+            `JointDistribution` or a `DistributionArray`.
+        X : array-like or DataFrame of shape (n_samples, n_features), or Intervals, optional
+            Samples, or the points of a table. They need not be those that were fitted. Rows that lack a
+            value that is shown are left out, and the legend says how many.
         y : array-like of shape (n_samples,), optional
-            The table's values. A model of samples ignores y, as its ``score`` does.
-        kind : {"pdf", "cdf", "sf", "qq", "contour"}, default="pdf"
-            The density over a histogram; the CDF over the empirical one; the upper tail on a log scale; or
-            the data's quantiles against the fit's. For two features, "pdf" and "contour" both draw contours
-            of the density.
+            The table's values, or for "calibration" the true targets. A model of samples ignores y, as its
+            ``score`` does.
+        kind : {"auto", "pdf", "cdf", "sf", "hazard", "qq", "contour", "calibration"}, default="auto"
+            The density over a histogram, or the probabilities of a discrete distribution; the CDF over the
+            empirical one; the upper tail on a log scale; the hazard over that of a life table; or the data's
+            quantiles against the fit's. For two features, "pdf" and "contour" both draw contours of the
+            density. "calibration" shows how often y is at or below each predicted quantile; give it rows
+            that were not fitted. "auto" is that for predictions of y, and otherwise "pdf".
         sample_weight, censored : array-like of shape (n_samples,), optional
             As in `MixtureCDFRegressor.fit`, and required with samples if the model was fitted with them.
+        truncation : (low, high), or array-like of shape (n_samples, 2), optional
+            Likewise. The data are drawn as their product-limit estimate, which takes from the fit the share
+            that lies outside all windows.
         features : int, str, or a list of one or two, optional
             For a model of several features, those whose marginal distribution is shown.
         band : Bunch, optional
-            A result of `confidence_band`: of "pdf" for a density, of "ppf" for "qq", and of "cdf", "sf" or
-            "ppf" for the other two kinds.
+            A result of `confidence_band`: of "pdf" or "pmf" for "pdf", of "hazard" for "hazard", of "ppf" for
+            "qq", and of "cdf", "sf" or "ppf" for "cdf" and "sf".
         bins : int or array-like, optional
-            About how many bars the histogram has, or their edges.
+            About how many bars the histogram or the life table has, or their edges.
         xscale : {"auto", "linear", "log", "asinh"}, default="auto"
             The scale of the values. "auto" bends the axis for heavy tails; a density is then on a log scale.
         components : bool, default=True
@@ -146,39 +153,92 @@ class DistributionDisplay:
         DistributionDisplay
             The display, which keeps its artists.
         """
-        check_option(kind, "kind", *inputs.BANDS)
+        check_option(kind, "kind", *_KINDS)
         check_option(xscale, "xscale", "auto", "linear", "log", "asinh")
-        distribution, names, columns = inputs.read_model(model, X, features)
-        kind = inputs.match_kind(kind, len(columns))
-        inputs.check_band(band, kind)
-        if X is None and (kind == "qq" or any(given is not None for given in (y, sample_weight, censored))):
-            raise ValueError("X is missing. kind='qq', y, sample_weight and censored all need the data.")
+        options = RowOptions(sample_weight, censored, truncation)
         with np.errstate(all="ignore"):
-            if isinstance(distribution, JointDistribution):
-                rows, weights = inputs.read_rows(model, X, sample_weight, censored, columns)
-                contours = contour_scene(distribution, rows, weights, xscale)
-                return cls(contours, kind=kind, feature_names=names).plot(ax, name=name, **style)
-            observed, points = inputs.read_data(model, X, y, sample_weight, censored, columns[0])
-            if kind == "pdf":
-                scene = pdf_scene(distribution, observed, xscale, inputs.read_bins(bins), points)
-            elif kind == "qq" and observed:
-                scene = qq_scene(distribution, observed, xscale)
+            if isinstance(model, DistributionArray) or hasattr(model, "predict_distribution"):
+                display = cls._of_predictions(model, X, y, kind, options, band)
             else:
-                scene = (cdf_scene if kind == "cdf" else sf_scene)(distribution, observed, xscale)
-        data_name = "table" if observed and not observed.size else "data"
-        if censored is not None and np.any(censored):
-            data_name = "data, allowing for censoring"
-        display = cls(scene, kind=kind, feature_names=names, data_name=data_name, band=band)
+                display = cls._of_features(model, X, y, kind, options, band, features, bins, xscale)
         return display.plot(ax, name=name, components=components, **style)
+
+    @classmethod
+    def _of_predictions(
+        cls,
+        model: Any,
+        X: Samples | None,
+        y: ArrayLike | None,
+        kind: str,
+        options: RowOptions,
+        band: Bunch | None,
+    ) -> Self:
+        if kind not in ("auto", "calibration"):
+            raise ValueError(
+                f"Predictions for many rows have only kind='calibration'; got {kind!r}. To draw one of them, "
+                "pass model.predict_distribution(X)[row]."
+            )
+        given = isinstance(model, DistributionArray)
+        if y is None or (X is None and not given):
+            raise ValueError("kind='calibration' needs the true targets as y, and for a model also X.")
+        if not (options.censored is None and options.truncation is None and band is None):
+            raise ValueError("censored, truncation and band do not apply to kind='calibration'.")
+        scene = calibration_scene(model if given else model.predict_distribution(X), y, options.sample_weight)
+        labels = "level of the predicted quantile", "share of y at or below it"
+        return cls(scene, kind="calibration", labels=labels, data_name="calibrated")
+
+    @classmethod
+    def _of_features(
+        cls,
+        model: inputs.Model,
+        X: Samples | None,
+        y: ArrayLike | None,
+        kind: str,
+        options: RowOptions,
+        band: Bunch | None,
+        features: inputs.Features,
+        bins: ArrayLike | None,
+        xscale: str,
+    ) -> Self:
+        selection = inputs.select_features(model, X, features)
+        kind = inputs.match_kind(kind, selection.codecs)
+        scales = [inputs.match_scale(xscale, codec) for codec in selection.codecs]
+        if band is not None:
+            check_band(band, kind)
+        if X is None and (kind == "qq" or y is not None or options.any_given):
+            raise ValueError("X is missing. kind='qq', y, and the arguments that go with rows all need it.")
+        if isinstance(selection.distribution, JointDistribution):
+            rows = None if X is None else inputs.read_rows(model, X, options, selection)
+            contours = contour_scene(selection.distribution, rows, scales)
+            return cls(contours, kind=kind, labels=(selection.names[0], selection.names[1]))
+
+        [codec] = selection.codecs
+        distribution = selection.distribution._on_floats()
+        observed, points = (None, None) if X is None else inputs.read_curve(model, X, y, options, selection)
+        limits = None if band is None else place_band(band, kind, distribution, codec)
+        if kind == "pdf" and codec.kind == "levels":
+            scene = level_scene(distribution, observed, codec, limits)
+        else:
+            scene = _scene(kind, distribution, observed, points, scales[0], inputs.read_bins(bins))
+            y_axis = scene.y_axis.labelled(codec) if kind == "qq" else scene.y_axis
+            scene = replace(scene, x_axis=scene.x_axis.labelled(codec), y_axis=y_axis, band=limits)
+        labels = _labels(kind, selection.names[0], codec, distribution.discrete)
+        return cls(scene, kind=kind, labels=labels, data_name=_data_name(observed, scene, options))
 
     def plot(
         self, ax: "Axes | None" = None, *, name: str | None = None, components: bool = True, **style: Any
     ) -> Self:
-        """Draw again, without computing anything. The arguments are those of `from_estimator`.
+        """Draw again, without computing anything.
+
+        Parameters
+        ----------
+        ax, name, components, **style
+            As in `from_estimator`.
 
         Returns
         -------
         self
+            This display, with the new artists.
         """
         if ax is None:
             try:
@@ -192,15 +252,17 @@ class DistributionDisplay:
         vars(self).update(line_=None, point_masses_=None, band_=None, contour_=None, components_=[])
         if isinstance(self.scene, ContourScene):
             self.contour_, self.data_ = drawing.draw_contours(ax, self.scene, style)
-            labels = self.feature_names
             title = "mass inside" if name is None else f"{name}: mass inside"
-            shares = [percent(share) for share in self.scene.shares]
-            self.legend_ = drawing.draw_legend(ax, self.contour_.legend_elements()[0], shares, title)
+            handles: list[Any] = list(self.contour_.legend_elements()[0])
+            entries = [percent(share) for share in self.scene.shares]
+            if self.scene.missing:
+                handles.append(self.data_)
+                entries.append(f"data, {percent(self.scene.missing)} incomplete")
+            self.legend_ = drawing.draw_legend(ax, handles, entries, title)
         else:
             self._draw(ax, self.scene, "fit" if name is None else str(name), components, style)
-            labels = [label.format(self.feature_names[0]) for label in _LABELS[self.kind]]
-        ax.set_xlabel(labels[0], **drawing.PLAIN)
-        ax.set_ylabel(labels[1], **drawing.PLAIN)
+        ax.set_xlabel(self.labels[0], **drawing.PLAIN)
+        ax.set_ylabel(self.labels[1], **drawing.PLAIN)
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
@@ -208,14 +270,11 @@ class DistributionDisplay:
         from . import drawing
 
         handles, labels = ax.get_legend_handles_labels()
-        [line] = ax.plot(*scene.line, **{"label": name, **style})
-        off = f", {percent(scene.hidden)} off the axis" if scene.hidden > 1e-9 else ""
-        self.line_ = line
-        self.data_ = drawing.draw_data(ax, scene, self.data_name + off)
+        line = self.line_ = drawing.draw_line(ax, scene, {"label": name, **style})
+        self.data_ = drawing.draw_data(ax, scene, self.data_name)
         self.components_ = drawing.draw_components(ax, scene) if components else []
         self.point_masses_ = drawing.draw_masses(ax, scene, line.get_color())
-        if self.band is not None:
-            self.band_ = drawing.draw_band(ax, scene, self.kind, self.band, line.get_color())
+        self.band_ = drawing.draw_band(ax, scene, line.get_color())
         if self.data_ is not None and self.data_.get_label() in labels:
             self.data_.set_label("")  # Several fits over the same data list them once.
         for artist in (self.data_, line, self.band_, *self.components_, self.point_masses_):
@@ -223,3 +282,50 @@ class DistributionDisplay:
                 handles.append(artist)
                 labels.append(artist.get_label())
         self.legend_ = drawing.draw_legend(ax, handles, labels)
+
+
+def _scene(
+    kind: str,
+    distribution: Distribution,
+    observed: DataCurve | None,
+    points: scenes.Points | None,
+    scale: str,
+    bins: scenes.Bins,
+) -> Scene:
+    if kind == "pdf" and distribution.discrete and points is None:
+        return pmf_scene(distribution, observed, scale, bins)
+    if kind == "pdf":
+        return scenes.pdf_scene(distribution, observed, scale, bins, points)
+    if kind == "hazard":
+        return scenes.hazard_scene(distribution, observed, scale, bins)
+    if kind == "qq" and observed:
+        return scenes.qq_scene(distribution, observed, scale)
+    return (scenes.cdf_scene if kind == "cdf" else scenes.sf_scene)(distribution, observed, scale)
+
+
+def _labels(kind: str, feature: str, codec: Codec, discrete: bool) -> tuple[str, str]:
+    if kind == "qq":
+        return f"fitted {feature}", f"observed {feature}"
+    unit = ", per day" if codec.kind in ("datetime", "duration") and not discrete else ""
+    heights = {
+        "pdf": "probability" if discrete else f"density{unit}",
+        "cdf": "cumulative probability",
+        "sf": "probability of exceeding",
+        "hazard": f"hazard{unit}",
+    }
+    return feature, heights[kind]
+
+
+def _data_name(observed: DataCurve | None, scene: Scene, options: RowOptions) -> str:
+    """The legend's entry says what was done to the data, and what is not shown."""
+    parts = ["table" if observed and not observed.size else "data"]
+    allowed = ["censoring"] if options.censored is not None and np.any(options.censored) else []
+    if options.truncation is not None:
+        allowed.append("truncation")
+    if allowed:
+        parts.append(f"allowing for {' and '.join(allowed)}")
+    if observed and observed.missing:
+        parts.append(f"{percent(observed.missing)} missing")
+    if scene.hidden > 1e-9:
+        parts.append(f"{percent(scene.hidden)} off the axis")
+    return ", ".join(parts)

@@ -3,22 +3,19 @@
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps, ticker
+from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.cbook import normalize_kwargs
 from matplotlib.contour import ContourSet
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.typing import ColorType
-from sklearn.utils import Bunch
 
 from .axis import PlotAxis
 from .contours import ContourScene
 from .scenes import Scene, percent
-
-# Column names and labels may hold dollar signs and backslashes.
-PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+from .ticks import PLAIN, format_value, set_ticks
 
 _DATA = "0.3"
 _TALLEST_STEM = 0.8  # Of the height of the axes.
@@ -34,7 +31,7 @@ def set_axes(ax: Axes, x_axis: PlotAxis, y_axis: PlotAxis) -> None:
         if not ax.has_data():
             options = {"linear_width": axis.width} if axis.scale == "asinh" else {}
             getattr(ax, f"set_{name}scale")(axis.scale, **options)
-            _set_ticks(getattr(ax, f"{name}axis"), axis)
+            set_ticks(getattr(ax, f"{name}axis"), axis)
         else:
             before = getattr(ax, f"get_{name}lim")()
             fits = low > 0 or getattr(ax, f"get_{name}scale")() != "log"
@@ -42,32 +39,21 @@ def set_axes(ax: Axes, x_axis: PlotAxis, y_axis: PlotAxis) -> None:
         getattr(ax, f"set_{name}lim")(low, high)
 
 
-def _set_ticks(ruler: Axis, axis: PlotAxis) -> None:
-    """Ticks whose labels stay apart in a small panel."""
-    if axis.scale == "linear" or (axis.scale == "log" and axis.high < 10 * axis.low):
-        ruler.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
-        ruler.set_major_formatter(ticker.ScalarFormatter())
-        ruler.set_ticks([], minor=True)
-    elif axis.scale == "asinh":
-        _set_powers(ruler, axis)
-
-
-def _set_powers(ruler: Axis, axis: PlotAxis) -> None:
-    """Zero and powers of ten. matplotlib's own choice piles labels up around zero."""
-    reach = np.ptp(axis.forward(np.array([axis.low, axis.high])))
-    first = float(np.ceil(np.log10(axis.inverse(reach / 14))))
-    powers = 10.0 ** np.arange(first, np.log10(max(-axis.low, axis.high)), np.ceil(reach / 20))
-    ticks = np.r_[-powers[::-1], 0.0, powers]
-    if axis.holds(ticks).sum() > 2:
-        ruler.set_ticks(ticks[axis.holds(ticks)])
-        ruler.set_ticks([], minor=True)
-        ruler.set_major_formatter(lambda value, _: f"{value:g}".replace("-", "\N{MINUS SIGN}"))
+def draw_line(ax: Axes, scene: Scene, style: dict[str, Any]) -> Line2D:
+    """The fit. The user's `style` has the last word, under any of matplotlib's aliases."""
+    default: dict[str, Any] = {"drawstyle": "steps-post"} if scene.line_style == "steps" else {}
+    if scene.line_style in ("dots", "joined dots"):
+        default = {"marker": "o", "markersize": 5 if len(scene.line[0]) < 30 else 2.5, "linewidth": 0.7}
+        default["linestyle"] = "none" if scene.line_style == "dots" else "-"
+    return ax.plot(*scene.line, **(default | normalize_kwargs(style, Line2D)))[0]
 
 
 def draw_data(ax: Axes, scene: Scene, label: str) -> Artist | None:
     if scene.data is None:
         return None
     x, y = scene.data
+    if scene.data_style == "diagonal":
+        return ax.plot(x, y, ":", color=_DATA, linewidth=1, label=label, zorder=1.9)[0]
     if scene.data_style == "bars":
         return ax.stairs(y, x, fill=True, color="0.84", label=label, zorder=0.5)
     if scene.data_style == "line":
@@ -102,7 +88,7 @@ def draw_masses(ax: Axes, scene: Scene, color: ColorType) -> Artist | None:
             taken.append(k)
             side = 1 if places[k, 0] < 1 - 2 * _LABEL_ROOM else -1
             ax.annotate(
-                f"{percent(shares[k])} at {values[k]:.10g}",
+                f"{percent(shares[k])} at {format_value(values[k], scene.x_axis.codec)}",
                 (values[k], heights[k]),
                 (4 * side, 3),
                 xycoords=frame,
@@ -114,23 +100,17 @@ def draw_masses(ax: Axes, scene: Scene, color: ColorType) -> Artist | None:
     return stems
 
 
-def draw_band(ax: Axes, scene: Scene, kind: str, band: Bunch, color: ColorType) -> Artist | None:
-    order = np.argsort(np.atleast_1d(band.at))
-    at, low, high, estimate = (np.atleast_1d(band[name])[order] for name in ("at", "low", "high", "estimate"))
-    style: dict[str, Any] = {
-        "color": color,
-        "alpha": 0.25,
-        "linewidth": 0,
-        "label": f"{100 * band.level:g}% band",
-    }
-    if kind == "qq":
-        return ax.fill_between(estimate, low, high, **style)
-    if band.method == "ppf":
-        return ax.fill_betweenx(at if kind == "cdf" else 1 - at, low, high, **style)
-    if band.method != kind:
-        low, high = 1 - high, 1 - low
-    smooth = ~np.isin(at, scene.masses[0])
-    return ax.fill_between(at[smooth], low[smooth], high[smooth], **style)
+def draw_band(ax: Axes, scene: Scene, color: ColorType) -> Artist | None:
+    band = scene.band
+    if band is None:
+        return None
+    style: dict[str, Any] = {"color": color, "alpha": 0.25, "label": band.label}
+    if band.horizontal:
+        return ax.fill_betweenx(band.at, band.low, band.high, linewidth=0, **style)
+    if scene.line_style in ("dots", "joined dots"):
+        return ax.vlines(band.at, band.low, band.high, linewidth=5 if len(band.at) < 30 else 2, **style)
+    step: Any = "post" if scene.line_style == "steps" else None
+    return ax.fill_between(band.at, band.low, band.high, step=step, linewidth=0, **style)
 
 
 def draw_contours(ax: Axes, scene: ContourScene, style: dict[str, Any]) -> tuple[ContourSet, Artist | None]:

@@ -1,19 +1,22 @@
 """What the data of one feature show, in the forms that the plots need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from .._diagnostics.empirical import Empirical
-from .._diagnostics.resampling import UNROUNDED, Grid, is_histogram
-from .._observations.intervals import Intervals
+from .._diagnostics.inputs import Dataset, fitted_grid
+from .._diagnostics.resampling import is_histogram
+from .._distribution import Distribution, Grid
+from .._observations.column import Hints, read_column
 from .._observations.rows import running
 from .._typing import Array
 from .axis import PlotAxis
 
 _MOST_BINS = 100  # More are too thin to see.
 _NOISY_BINS = 15  # Between close rows of a noisy table, the slope is mostly noise.
+_LAST_ROWS = 3
 _MOST_POINTS = 2000  # Of a line or a cloud; the tails keep all of theirs.
 
 
@@ -25,18 +28,24 @@ class DataCurve:
     cdf: Array
     size: float = 0.0  # The number of uncensored samples; 0 for a table
     edges: Array | None = None  # Of a histogram or a table, where the CDF is known there only
-    grid: Grid = UNROUNDED
+    grid: Grid | None = None
+    missing: float = 0.0  # The share of the rows that have no value
 
     @classmethod
-    def of_samples(cls, data: Intervals, step: float) -> Self:
-        rows = data._rows
+    def of_samples(cls, dataset: Dataset, distribution: Distribution, model: object) -> Self:
+        rows = dataset.intervals._rows
+        size = 1.0
+        grid = fitted_grid(model, dataset.intervals)
+        if rows.bounded.any():
+            column = read_column(dataset.intervals, Hints()).column
+            size = column.size * rows.counts[rows.bounded].sum() / rows.counts.sum()
+            grid = grid or column.grid
+        grid = grid and grid._replace(lowest=-np.inf)  # Bars need the edges of every cell.
         x, cdf = Empirical.of(rows).corners()
         x, cdf = x[np.isfinite(x)], cdf[np.isfinite(x)]
         if not len(x):
             raise ValueError("The intervals have no finite end, so there is nothing to draw.")
-        seen = rows.take(np.isfinite(rows.upper - rows.lower))
-        size = seen.size if len(seen.counts) else 1.0
-        return cls(x, cdf, size, np.unique(x) if is_histogram(rows) else None, Grid.of(rows, step))
+        return cls(x, cdf, size, np.unique(x) if is_histogram(rows) else None, grid, dataset.missing)
 
     @classmethod
     def of_table(cls, x: Array, y: Array, weights: Array) -> Self:
@@ -52,7 +61,45 @@ class DataCurve:
         jumps = np.flatnonzero(np.isin(self.x, values) & (rises > 0) & (np.diff(self.x, prepend=np.nan) == 0))
         taken = shares[np.searchsorted(values, self.x[jumps])]
         rises[jumps] = np.where(rises[jumps] > taken * (1 + 1e-9), rises[jumps] - taken, 0.0)
-        return DataCurve(self.x, self.cdf[0] + running(rises)[1:], self.size, None, self.grid)
+        return replace(self, cdf=self.cdf[0] + running(rises)[1:])
+
+    def jumps(self) -> tuple[Array, Array]:
+        """The exact values, and the share of each."""
+        upright = np.flatnonzero((np.diff(self.x) == 0) & (np.diff(self.cdf) > 0))
+        return self.x[upright], np.diff(self.cdf)[upright]
+
+    def share_outside(self, axis: PlotAxis) -> float:
+        shown = np.interp([axis.low, axis.high], self.x, self.cdf)
+        return float(np.ptp(self.cdf) - np.ptp(shown)) if self.size else 0.0
+
+    def life_table(self, axis: PlotAxis, bins: int | Array | None, masses: Array) -> tuple[Array, Array]:
+        """Edges, and the mean hazard between them: the fall of log(1 - CDF) over the width.
+
+        Bars hold fewer rows towards the tail, where they would else be very wide. They leave out `masses`.
+        """
+        falls = -np.diff(np.log1p(-self.cdf.clip(0, 1)))
+        falls[np.isin(self.x[1:], masses) & (np.diff(self.x) == 0)] = 0.0
+        if isinstance(bins, np.ndarray):
+            edges = bins
+        elif bins is None and self.edges is not None:
+            edges = self.histogram(axis, None)[0]
+        else:
+            count = bins or int(np.clip(2 * self.size ** (1 / 3), 2, _MOST_BINS / 2))
+            # The last few rows are left out: with the very last, the curve falls to zero.
+            last = min(_LAST_ROWS / max(self.size, 1), 0.25)
+            beyond = np.linspace(1, np.sqrt(last), count + 1) ** 2
+            edges = self.quantile(1 - beyond).clip(axis.low, axis.high)
+            if self.grid:
+                lower, upper = self.grid.cell(edges)
+                edges = np.r_[lower[0], upper]
+            edges = np.unique(edges)
+        heights = np.diff(self._at_edges(edges, running(falls))) / np.diff(edges)
+        known = np.flatnonzero(np.isfinite(heights)).max(initial=-1) + 1
+        return edges[: known + 1], heights[:known].clip(0)
+
+    def _at_edges(self, edges: Array, heights: Array) -> Array:
+        """A bar holds its right edge, and the first bar its left one too."""
+        return np.interp(np.append(np.nextafter(edges[:1], -np.inf), edges[1:]), self.x, heights)
 
     def quantile(self, p: Array) -> Array:
         """Quantiles of the part of the data that censoring leaves in sight."""
@@ -68,14 +115,13 @@ class DataCurve:
             edges = self.edges[np.unique(np.linspace(0, len(self.edges) - 1, most + 1).astype(int))]
         else:
             edges = self._edges(axis, bins)
-        # A bar holds its right edge, and the first bar its left one too.
-        below = np.interp(np.r_[np.nextafter(edges[:1], -np.inf), edges[1:]], self.x, self.cdf)
-        return edges, np.diff(below).clip(0) / np.diff(edges)
+        return edges, np.diff(self._at_edges(edges, self.cdf)).clip(0) / np.diff(edges)
 
     def _edges(self, axis: PlotAxis, count: int | None) -> Array:
         held = np.flatnonzero(np.diff(self.cdf) > 0)
         low, high = (self.x[held[0]], self.x[held[-1] + 1]) if len(held) else self.x[[0, -1]]
-        step = self.grid.step
+        grid = self.grid
+        step = grid.step if grid else 0.0
         low, high = max(low, axis.low), min(high, axis.high)
         if not low < high:
             return np.array([low - step / 2, low + step / 2]) if step else np.empty(0)
@@ -84,13 +130,13 @@ class DataCurve:
             ends = axis.forward(np.r_[low, self.quantile(np.array([0.25, 0.75])).clip(low, high), high])
             spread = max((ends[2] - ends[1]) / (ends[3] - ends[0]), 0.01)
             count = int(np.clip(max(1 / (2 * spread), 3.5) * self.size ** (1 / 3), 5, _MOST_BINS))
-        if step and axis.scale == "linear":
+        if grid and axis.scale == "linear":
             width = step * max(np.rint((high - low) / count / step), 1)
-            start = self.grid.round(np.array(low)) - step / 2
+            start = grid.round(np.array(low)) - step / 2
             return start + width * np.arange(int((high - start) / width) + 2)
         edges = np.r_[low, PlotAxis(low, high, axis.scale, axis.width).spaced(count + 1)[1:-1], high]
-        if step:
-            edges = np.r_[self.grid.round(edges[:1]) - step / 2, self.grid.round(edges[1:]) + step / 2]
+        if grid:
+            edges = np.r_[grid.round(edges[:1]) - step / 2, grid.round(edges[1:]) + step / 2]
         return np.unique(edges)
 
     def line(self) -> tuple[Array, Array]:

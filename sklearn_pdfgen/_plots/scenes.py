@@ -1,10 +1,11 @@
 """Everything that a plot of one feature shows, as arrays. Nothing here draws."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from .._distribution import Distribution, WithMasses
+from .._distribution import Discrete, Distribution, WithMasses
 from .._typing import Array
 from .axis import PlotAxis, choose_axis
 from .observed import DataCurve
@@ -12,13 +13,26 @@ from .observed import DataCurve
 Points = tuple[Array, Array]
 Bins = int | Array | None  # About how many bars, or their edges
 
+MOST_DOTS = 100  # More values of a discrete distribution are drawn as a line.
+
 _POINTS = 500
 _RARE = 1e-3  # Without data, the tail probability at which a plot ends.
 _MOST_COMPONENTS = 8  # The heaviest; more would crowd the legend.
 _LEAST_SHOWN = 0.005  # A lighter neuron or point mass need not be shown.
 _CROWDED = 0.05  # A table with half of its rows on this share of its range is spaced by ratios.
+_CELL_ROOM = 0.7  # In steps of a grid
 _HEADROOM = 1.12
 _POLE_SHARE = 0.02  # Of the axis: a density that is higher only on so thin a strip may leave the frame.
+
+
+class Band(NamedTuple):
+    """Limits on y at each x; or if it is `horizontal`, on x at each y."""
+
+    at: Array
+    low: Array
+    high: Array
+    label: str
+    horizontal: bool = False
 
 
 @dataclass(frozen=True)
@@ -29,15 +43,18 @@ class Scene:
     x_axis: PlotAxis
     y_axis: PlotAxis
     data: Points | None = None
-    data_style: str = "line"  # "points", or "bars" for edges and heights
+    data_style: str = "line"  # "points", "diagonal", or "bars" for edges and heights
+    line_style: str = "line"  # "steps", "dots" or "joined dots"
     components: list[tuple[str, Array]] = field(default_factory=list)
     masses: Points = (np.empty(0), np.empty(0))
     hidden: float = 0.0  # The share of the data that lies off the axis
+    band: Band | None = None
 
 
-def _value_axis(distribution: Distribution, observed: DataCurve | None, scale: str, crop: bool) -> PlotAxis:
+def value_axis(distribution: Distribution, observed: DataCurve | None, scale: str, crop: bool) -> PlotAxis:
     """The data set the range, and the fit the scale: its quantiles are smooth, and have no ties."""
     masses = distribution.network.masses
+    grid = distribution.network.grid if isinstance(distribution.network, Discrete) else None
     inner = distribution.network.inner if isinstance(distribution.network, WithMasses) else None
     smooth = Distribution(inner) if inner else distribution
     if observed is None:
@@ -66,16 +83,27 @@ def _value_axis(distribution: Distribution, observed: DataCurve | None, scale: s
     shown = np.r_[shown[np.isfinite(shown)], heavy]
     axis = choose_axis(quantile, shown, scale, crop)
     # However far out, a point mass that matters stays in the picture.
-    return axis if axis.holds(heavy).all() else choose_axis(quantile, shown, scale, crop=False)
+    if not axis.holds(heavy).all():
+        axis = choose_axis(quantile, shown, scale, crop=False)
+    if grid is None or axis.scale != "linear":
+        return axis
+    # The outermost bars need the room of their whole cells.
+    low = min(axis.low, max(axis.low, shown.min()) - _CELL_ROOM * grid.step)
+    high = max(axis.high, min(axis.high, shown.max()) + _CELL_ROOM * grid.step)
+    return replace(axis, low=low, high=high, whole=grid.step % 1 == grid.origin % 1 == 0)
 
 
-def _abscissae(distribution: Distribution, axis: PlotAxis) -> Array:
+def abscissae(distribution: Distribution, axis: PlotAxis) -> Array:
     """Even points, and more wherever the mass is, so that no narrow peak, wall or jump is missed."""
     network = distribution.network
     breaks = np.r_[network.walls(), network.masses.values]
     beside = np.r_[np.nextafter(breaks, -np.inf), breaks, np.nextafter(breaks, np.inf)]
     quantiles = distribution.ppf(np.linspace(0, 1, _POINTS // 2))
     x = np.r_[axis.spaced(_POINTS), quantiles, network.landmarks(), beside]
+    if isinstance(network, Discrete):
+        x = network.grid.round(x[np.isfinite(x)])
+    elif network.discrete:
+        x = network.masses.values
     return np.unique(x[axis.holds(x)])
 
 
@@ -84,8 +112,8 @@ def pdf_scene(
 ) -> Scene:
     """`points` are the rows of a density table, which stand in for a histogram."""
     values, shares, _ = distribution.network.masses
-    axis = _value_axis(distribution, observed, scale, crop=True)
-    x = _abscissae(distribution, axis)
+    axis = value_axis(distribution, observed, scale, crop=True)
+    x = abscissae(distribution, axis)
     x = x[~np.isin(x, values)]
     y = distribution.pdf(x)
     x, y = x[np.isfinite(y)], y[np.isfinite(y)]
@@ -94,19 +122,50 @@ def pdf_scene(
     if observed is not None and points is None:
         edges, heights = observed.without(values, shares).histogram(axis, bins)
         data = (edges, heights) if len(heights) else None
-        if observed.size:
-            shown = np.interp([axis.low, axis.high], observed.x, observed.cdf)
-            hidden = float(np.ptp(observed.cdf) - np.ptp(shown))
-    heights = np.empty(0) if data is None else data[1]
-    even = np.interp(axis.spaced(_POINTS), x, y)
-    top = max(heights.max(initial=0), min(y.max(), 2 * np.quantile(even, 1 - _POLE_SHARE) or np.inf)) or 1.0
-    y_axis = PlotAxis(0.0, top * _HEADROOM)
-    if axis.scale != "linear" and y.any():
-        # Bars of growing width hide a tail's mass on a linear scale of density.
-        held = heights[heights > 0] if heights.any() else even[even > 0][[-1]] if even.any() else y[y > 0]
-        y_axis = PlotAxis(min(held.min(), top / 100) / 5, top * 3, "log")
+        hidden = observed.share_outside(axis)
+    y_axis = height_axis(axis, (x, y), data, poles=True)
     style = "bars" if points is None else "points"
-    return Scene((x, y), axis, y_axis, data, style, _components(distribution, x), (values, shares), hidden)
+    parts = _components(distribution, x)
+    return Scene((x, y), axis, y_axis, data, style, components=parts, masses=(values, shares), hidden=hidden)
+
+
+def height_axis(x_axis: PlotAxis, line: Points, data: Points | None, poles: bool) -> PlotAxis:
+    """The axis of a density or a probability. With `poles`, a thin peak of the line may leave the frame."""
+    x, y = line
+    heights = np.empty(0) if data is None else data[1]
+    even = np.interp(x_axis.spaced(_POINTS), x, y)
+    ceiling = (2 * np.quantile(even, 1 - _POLE_SHARE) if poles else 0) or np.inf
+    top = max(heights.max(initial=0), min(y.max(), ceiling)) or 1.0
+    if x_axis.scale == "linear" or not y.any():
+        return PlotAxis(0.0, top * _HEADROOM)
+    # Bars of growing width hide a tail's mass on a linear scale of density.
+    held = heights[heights > 0] if heights.any() else even[even > 0][[-1]] if even.any() else y[y > 0]
+    return PlotAxis(min(held.min(), top / 100) / 5, top * 3, "log")
+
+
+def hazard_scene(distribution: Distribution, observed: DataCurve | None, scale: str, bins: Bins) -> Scene:
+    """Of a discrete distribution, the hazard is the chance of a value among those at or above it."""
+    network = distribution.network
+    masses = np.empty(0) if network.discrete else network.masses.values
+    axis = value_axis(distribution, observed, scale, crop=True)
+    x = abscissae(distribution, axis)
+    x = x[~np.isin(x, masses)]
+    y = distribution.hazard(x)
+    x, y = x[np.isfinite(y)], y[np.isfinite(y)]
+    data = None
+    data_style = "bars"
+    if observed is not None and network.discrete and not isinstance(network, Discrete):
+        values, shares = observed.jumps()
+        at_risk = 1 - np.interp(values, observed.x, observed.cdf) + shares
+        data, data_style = (values, shares / at_risk), "points"
+    elif observed is not None:
+        edges, heights = observed.life_table(axis, bins, masses)
+        if isinstance(network, Discrete):
+            heights = -np.expm1(-heights * network.grid.step)
+        data = (edges, heights) if len(heights) else None
+    y_axis = height_axis(axis, (x, y), data, poles=not network.discrete)
+    line_style = "joined dots" if network.discrete and len(x) <= MOST_DOTS else "line"
+    return Scene((x, y), axis, y_axis, data, data_style, line_style)
 
 
 def _components(distribution: Distribution, x: Array) -> list[tuple[str, Array]]:
@@ -121,18 +180,19 @@ def _components(distribution: Distribution, x: Array) -> list[tuple[str, Array]]
 
 
 def cdf_scene(distribution: Distribution, observed: DataCurve | None, scale: str) -> Scene:
-    axis = _value_axis(distribution, observed, scale, crop=True)
-    x = _abscissae(distribution, axis)
+    axis = value_axis(distribution, observed, scale, crop=True)
+    x = np.r_[axis.low, abscissae(distribution, axis), axis.high]
     y = distribution.cdf(x)
     y_axis = PlotAxis(-0.03, 1.03)
     if observed and observed.size and observed.cdf[-1] < 0.5:  # Censoring hides the rest.
         y_axis = PlotAxis(*np.array([-0.03, 1.3]) * max(observed.cdf[-1], y[-1]))
-    return Scene((x, y), axis, y_axis, observed.line() if observed else None, _style(observed))
+    data = observed.line() if observed else None
+    return Scene((x, y), axis, y_axis, data, _style(observed), _tail_style(distribution))
 
 
 def sf_scene(distribution: Distribution, observed: DataCurve | None, scale: str) -> Scene:
-    axis = _value_axis(distribution, observed, scale, crop=False)
-    x = _abscissae(distribution, axis)
+    axis = value_axis(distribution, observed, scale, crop=False)
+    x = np.r_[axis.low, abscissae(distribution, axis), axis.high]
     y = distribution.sf(x)
     data = None
     least = y[y > 0].min(initial=0.5).clip(_RARE / 10)
@@ -141,7 +201,9 @@ def sf_scene(distribution: Distribution, observed: DataCurve | None, scale: str)
         data = at, (1 - cdf).clip(0)
         least = data[1][data[1] > 1e-14].min(initial=0.9)
     floor = least**1.15 if least > 0.01 else least / 2
-    return Scene((x, y), axis, PlotAxis(floor, floor**-0.03, "log"), data, _style(observed))
+    return Scene(
+        (x, y), axis, PlotAxis(floor, floor**-0.03, "log"), data, _style(observed), _tail_style(distribution)
+    )
 
 
 def qq_scene(distribution: Distribution, observed: DataCurve, scale: str) -> Scene:
@@ -150,7 +212,7 @@ def qq_scene(distribution: Distribution, observed: DataCurve, scale: str) -> Sce
         raise ValueError("kind='qq' needs at least one value that is not censored, and there is none.")
     fitted = distribution.ppf(levels)
     shown = np.r_[seen, fitted[np.isfinite(fitted)]]
-    bent = _value_axis(distribution, observed, scale, crop=False).scale
+    bent = value_axis(distribution, observed, scale, crop=False).scale
     if bent == "log" and scale != "log" and shown.min() <= 0:
         bent = "asinh"
     axis = choose_axis(observed.quantile, shown, bent, crop=False)
@@ -160,6 +222,10 @@ def qq_scene(distribution: Distribution, observed: DataCurve, scale: str) -> Sce
 
 def _style(observed: DataCurve | None) -> str:
     return "line" if observed is None or observed.edges is None else "points"
+
+
+def _tail_style(distribution: Distribution) -> str:
+    return "steps" if distribution.network.discrete else "line"
 
 
 def percent(share: float) -> str:
