@@ -25,6 +25,9 @@ class Kind(NamedTuple):
     activation: Activation
     walls: tuple[float | None, ...] = ()  # Where each wall is fixed; None learns it.
     rarity: float = 0.0  # Nats, on top of the activation's own.
+    slow: bool = (
+        False  # Whether its scale lies far beyond the data, to hold the rows that never have an event
+    )
 
 
 class Catalogue:
@@ -40,6 +43,7 @@ class Catalogue:
         self.walls = np.array([a.walls for a in self.activations])
         self.discrete = np.array([a.discrete for a in self.activations])
         self.unit = np.where(self.discrete, 1.0, spread)  # A law of counts has no scale to absorb a unit.
+        self.slow = np.array([kind.slow for kind in self.kinds])
         count = len(self.kinds)
         self.free = np.zeros((count, SLOTS), dtype=bool)
         self.blank = np.zeros((count, WIDTH))
@@ -48,7 +52,7 @@ class Catalogue:
         self.low = -self.high
         self.blank[:, WALL:ANCHOR], self.blank[:, ANCHOR:KIND] = -np.inf, centre
         self.blank[:, KIND] = np.arange(count)
-        for i, (activation, walls, _) in enumerate(self.kinds):
+        for i, (activation, walls, *_) in enumerate(self.kinds):
             self.free[i, :SHAPE] = True, activation.learns_loc, activation.learns_scale
             for slot, shape in enumerate((Shape(*given) for given in activation.shapes), SHAPE):
                 self.free[i, slot] = True

@@ -19,6 +19,7 @@ _LOC_FREEDOM = 0.5  # Neurons may lie any distance away, as sentinels do: this t
 _LOG_SCALE, _LOG_MARGIN = -0.5, -0.8  # Typical of a neuron's scale, and of a wall's distance from the data.
 _WIDTHS = {WEIGHT: 1.0, LOC: 1.0, SCALE: 1.0, SHAPE: 0.9, SHAPE + 1: 0.9, WALL: 1.2, WALL + 1: 1.2}
 _WALLED_WIDTHS = {LOC: 0.8, SCALE: 0.7}  # On a log or logit axis.
+SLOW_LOC, _SLOW_WIDTH = 12.0, 2.0  # The log-scale of a slow neuron: hardly one event in any follow-up.
 _SCALE_SCATTER, _TIED_SCALES, _TIED_WEIGHTS = 0.6, 0.04, 0.08
 
 
@@ -35,6 +36,8 @@ def parameter_table(catalogue: Catalogue) -> Array:
     precision[:] = [1 / width for width in _WIDTHS.values()]
     for slot, width in _WALLED_WIDTHS.items():
         precision[~plain, slot] = 1 / width
+    centre[catalogue.slow, LOC] = SLOW_LOC
+    precision[catalogue.slow, LOC] = 1 / _SLOW_WIDTH
     # This includes the root of 2 pi from Laplace's approximation.
     peak[:] = np.log(2 * np.pi / freedom) / 2 - special.betaln(freedom / 2, 0.5)
     return table

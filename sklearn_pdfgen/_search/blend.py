@@ -11,15 +11,15 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from .._losses import Objective, Task
+from .._losses import Task
 from .._losses.catalogue import WEIGHT
 from .candidates import Candidate
+from .tails import Tails
 
 _MOST_RIVALS, _MOST_BEHIND = 8, 8.0  # The second is in nats.
 _MOST_NEURONS = 6  # And at most one more than twice the winner's
 _TEMPERATURE = 1.5  # The truth is seldom among the candidates, so their evidence is overconfident.
 _WORTH, _WORTH_PER_ROW = 0.02, 4e-4  # The nats that a further neuron must gain.
-_BEYOND = np.array([0.15, 0.35, 0.7, 1.5, 3.0])  # Spreads past the data, where the next outlier will fall.
 _LEAST_CELL = 1e-14
 
 
@@ -32,17 +32,18 @@ def blend(task: Task, ranked: Sequence[Candidate]) -> Candidate:
     # A winner that matches the counts to within a nat has left no noise to be unsure about.
     if len(rivals) < 2 or not evidence.tiled or best.loss < 1:
         return best
-    wider = replace(task, evidence=evidence.extended(_BEYOND))
-    objective = Objective(wider, [c.layers for c in rivals], [False] * len(rivals))
-    cells = objective.probabilities(objective.start)[0].clip(_LEAST_CELL)
+    tails = Tails(task, rivals)
+    cells = tails.cells.clip(_LEAST_CELL)
     posterior = special.softmax([-c.score / _TEMPERATURE for c in rivals])
     expected = evidence.values.sum() * (posterior @ cells)
-    sizes, each = np.array([len(c.rows) for c in rivals]), np.eye(len(rivals), dtype=bool)
+    sizes = np.array([len(c.rows) for c in rivals])
+    each = np.eye(len(rivals), dtype=bool)
     chosen = each[0].copy()
     while True:
         weights = posterior * (chosen | each)
         fit = np.log(weights @ cells / weights.sum(axis=1, keepdims=True)) @ expected
-        gain = np.where(~chosen & (sizes + sizes @ chosen <= most), (fit - fit[0]) / np.sqrt(sizes), 0)
+        allowed = ~chosen & (sizes + sizes @ chosen <= most) & tails.may_blend(weights)
+        gain = np.where(allowed, (fit - fit[0]) / np.sqrt(sizes), 0)
         if not gain.max() > _WORTH + _WORTH_PER_ROW * evidence.size:
             break
         chosen[np.argmax(gain)] = True

@@ -12,6 +12,7 @@ from .candidates import Candidate
 from .export import export
 from .request import Request
 from .second_layer import SecondLayer
+from .tails import restrain
 from .training import Trained, retrain, squared, train
 
 
@@ -34,6 +35,8 @@ def fit_continuous(sample: Sample, request: Request, loss: str) -> tuple[Network
         trained = train(
             evidence, likelihood, request, judge=second and partial(_total_score, second, request)
         )
+    if trained.rivals and not request.neurons:
+        trained = restrain(trained, request)
     blended = trained.candidate if request.size else blend(trained.task, [trained.candidate, *trained.rivals])
     network = export(trained.task, blended, request, soften=True)
     if second:

@@ -10,9 +10,11 @@ from collections.abc import Iterable
 from itertools import islice
 
 import numpy as np
+from scipy import special
 
 from .._losses import Objective, Task
 from .._losses.catalogue import KIND, LOC, SCALE, WEIGHT, WIDTH, kinds_of
+from .._losses.prior import SLOW_LOC
 from .._observations.evidence import quantiles_of
 from .._solvers.marquardt import damped_solve
 from .._typing import Array
@@ -68,7 +70,7 @@ class Moves:
         return list(islice(filter(allowed, options), count))
 
     def starts(self) -> list[Candidate]:
-        """One neuron of each kind, and two of each common kind; also beside any far outliers."""
+        """One neuron of each kind, and two of each common kind; also beside far outliers or a slow neuron."""
         quantiles = self.task.evidence.quantiles(np.vstack([MATCHED, _HALVES]))
         if not quantiles[0, 0] < quantiles[0, 1] < quantiles[0, 2]:
             quantiles[0] = quantiles[0, 1] + self.catalogue.spread * (MATCHED - 0.5)
@@ -81,6 +83,10 @@ class Moves:
         if len(strays):
             bulks = *rows[self.common, :1], *rows[sorted(self._seeds), 1:3]
             options += [np.vstack([bulk, strays]) for bulk in bulks]
+        for slow in self.catalogue.blank[self.catalogue.slow]:
+            slow[LOC] = SLOW_LOC
+            slow[WEIGHT] = -special.logit(self.task.evidence.levels[-2])
+            options += [np.vstack([events, slow]) for events in rows[~self.catalogue.slow, :1]]
         return [Candidate((rows,)) for rows in self.first(len(options), options)]
 
     def around(self, parent: Candidate, breadth: int = 1, deficit: float = 0.0) -> list[Candidate]:

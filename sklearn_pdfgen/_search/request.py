@@ -14,6 +14,9 @@ from .._typing import Array
 MAX_AUTO_NEURONS = 16  # Still a list that one can read.
 
 _WALL_AMONG_DATA = 2.0  # Nats: zero is less likely to be a wall where there are negative values.
+_LEAST_CURED = 0.05  # The share of rows beyond the follow-up
+_LEVELLED = 0.3  # The hazard in its second half, over that in its first
+_CURE_RARITY = -2.0  # Nats; this refunds the price of a second family in a mixture.
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,9 @@ class Request:
 def first_catalogue(request: Request, evidence: Evidence) -> Catalogue:
     if request.activations is None:
         kinds = [kind for activation in SEARCHED for kind in _free_kinds(activation, evidence)]
+        if _levels_off(evidence):
+            origin = _natural_wall(evidence, upper=False)[0]
+            kinds.append(Kind(ACTIVATIONS["exponential"], (origin,), _CURE_RARITY, slow=True))
     else:
         named = {id(a): a for a in request.neurons or request.activations}.values()
         covered = any(a.walls == 0 for a in named)
@@ -65,6 +71,19 @@ def further_catalogue(request: Request) -> Catalogue:
     """Further layers act on a normal quantile, so only activations without walls can serve."""
     named = {id(a): a for a in request.activations or () if a.walls == 0}
     return Catalogue([Kind(a) for a in named.values() or [ACTIVATIONS["normal"]]], 0.0, 1.0)
+
+
+def _levels_off(evidence: Evidence) -> bool:
+    """Whether many rows outlast a follow-up in which the events died down.
+
+    A slow exponential then stands for them, as in the cure model of Berkson and Gage (1952).
+    """
+    x, levels = evidence.knots[1:-1], evidence.levels[1:-1]
+    if 1 - levels[-1] < max(_LEAST_CURED, 2 / evidence.size) or np.isfinite(evidence.bounds[1]):
+        return False
+    # The very end has too few rows at risk to be judged.
+    early, late = -np.log1p(-np.interp(x[0] + np.ptp(x) * np.array([0.4, 0.8]), x, levels))
+    return bool(late - early < _LEVELLED * early)
 
 
 def _natural_wall(evidence: Evidence, upper: bool) -> tuple[float, bool]:
