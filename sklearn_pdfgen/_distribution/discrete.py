@@ -13,8 +13,8 @@ from .masses import WithMasses
 from .network import Component, Network, State
 from .truncated import Truncated
 
-_SUMMED_CELLS = 2**16  # An expectation sums this many cells. Beyond them, one step no longer shows.
-_UNSUMMED_TAIL = 1e-12  # Or it sums until this little mass is left on each side.
+_SUMMED_CELLS = 2**13  # An expectation sums this many cells. Beyond them, one step no longer shows.
+_NEGLIGIBLE = 1e-40  # A tail that falls to this within those cells is no power, and adds nothing.
 _SHARED_ROWS = 256  # From this many rows on, it pays to work out each common cell once.
 # A level is lowered by the error of a lookup table, so that ppf(cdf(k)) is k in a batch of any size.
 _RELATIVE_SLACK, _ABSOLUTE_SLACK = 1e-9, 1e-10
@@ -113,19 +113,22 @@ class Discrete(Network):
 
     def split(self) -> list[tuple[float, Network]]:
         """The cells of the bulk as point masses, and the unrounded tails beyond them."""
-        low, middle, high = self.grid.nearest(
-            self.quantile(np.array([_UNSUMMED_TAIL, 0.5, 1 - _UNSUMMED_TAIL]))
-        )
-        low = max(low, middle - _SUMMED_CELLS // 2)
-        k = low + np.arange(min(high - low + 1, _SUMMED_CELLS))
+        return self._parts
+
+    @cached_property
+    def _parts(self) -> list[tuple[float, Network]]:
+        low, middle = self.grid.nearest(self.quantile(np.array([_NEGLIGIBLE, 0.5])))
+        (high,) = self.grid.nearest(self.quantile(np.array([_NEGLIGIBLE]), upper=True))
+        start = max(low, middle - _SUMMED_CELLS // 2)
+        k = start + np.arange(min(high - start + 1, _SUMMED_CELLS))
         cells = np.exp(self._log_cells(k))
         held = cells > 0
         bulk = WithMasses(None, self.grid.value(k[held]), cells[held] / cells.sum(), self.grid.step)
         parts: list[tuple[float, Network]] = [(np.log(cells.sum()), bulk)]
-        start, stop = self.grid.edge(np.array([k[0] - 1, k[-1]]))
-        for ends in ((-np.inf, start), (stop, np.inf)):
+        before, after = self.grid.edge(np.array([k[0] - 1, k[-1]]))
+        for ends, is_left_out in (((-np.inf, before), low < k[0]), ((after, np.inf), high > k[-1])):
             log_mass = self.inner.log_mass(*ends)[0]
-            if log_mass > -np.inf:
+            if is_left_out and log_mass > -np.inf:
                 parts += [(log_mass + w, part) for w, part in Truncated(self.inner, *ends).split()]
         return parts
 

@@ -6,6 +6,7 @@ from .._typing import Array, Random
 from .network import LOG_HALF, Component, Masses, Network, reweigh
 
 _BESIDE_BOUND = np.log(1e-3)  # A mass this small, relative to the one cut off, is lost in their sum.
+_STRAIGHT = np.log(1e-12)  # Over so small a mass, the CDF is a straight line to the digits that matter.
 
 
 def log_mass_within(network: Network, low: float, high: float) -> float:
@@ -46,6 +47,10 @@ class Truncated(Network):
     def logpdf(self, x: Array) -> Array:
         return np.where((self.low <= x) & (x <= self.high), self.inner.logpdf(x) - self._log_total, -np.inf)
 
+    def log_mass(self, low: Array | float, high: Array | float) -> Array:
+        low, high = (np.clip(end, self._start, self.high) for end in (low, high))
+        return np.minimum(self.inner.log_mass(low, high) - self._log_total, 0)
+
     def quantile(self, p: Array, upper: bool = False) -> Array:
         result = super().quantile(p, upper)
         if self._start > -np.inf:  # No mass has been reached on the bound itself.
@@ -58,11 +63,14 @@ class Truncated(Network):
         mass = log_p + self._log_total
         cut = min(self.inner.tail(bound, side, log=True)[0] for side in (False, True))
         x = np.clip(self.inner.advance(bound, mass, upper), *self.support)
-        rough = mass - cut < _BESIDE_BOUND
-        if rough.any():
-            beside = bound + (-1 if upper else 1) * np.exp(mass[rough] - self.inner.logpdf(bound))
-            start = np.where(mass[rough] - cut < 6 * _BESIDE_BOUND, beside, x[rough])
-            x[rough] = self.solve(log_p[rough], upper, *self.support, start)
+        near = np.flatnonzero(mass - cut < _BESIDE_BOUND)
+        if len(near):
+            # So near the bound the density is nearly constant, which gives the answer or a start for it.
+            beside = bound + (-1 if upper else 1) * np.exp(mass[near] - self.inner.logpdf(bound))
+            straight = (mass[near] - cut < _STRAIGHT) & np.isfinite(beside)
+            x[near[straight]] = beside[straight]
+            rough = near[~straight]
+            x[rough] = self.solve(log_p[rough], upper, *self.support, x[rough])
         return x
 
     def draw(self, size: int, rng: Random) -> Array:

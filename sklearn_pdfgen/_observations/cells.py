@@ -20,16 +20,16 @@ _MOST_STRAYS = 4
 _REFINEMENTS = 3  # Rounds, each of which adds an eighth of the knots.
 
 
-def knot_budget(size: float) -> int:
+def knot_budget(size: float, fine: bool = False) -> int:
     """Knots grow slowly with the sample: 44 for 200 rows, 70 for 2,000, 128 from 41,000."""
-    return int(np.clip(15.3 * size**0.2, 32, 128))
+    return _FINE_KNOTS if fine else int(np.clip(15.3 * size**0.2, 32, 128))
 
 
 def count_cells(rows: Rows, bounds: Bounds, fine: bool) -> Evidence:
     """The evidence in merged rows, whose counts are in independent observations."""
     size = float(rows.counts.sum())
     rows = rows._replace(lower=rows.lower.clip(*bounds), upper=rows.upper.clip(*bounds))
-    budget = _FINE_KNOTS if fine else knot_budget(size)
+    budget = knot_budget(size, fine)
     thin = narrow(rows)
     wide, rows = snap(rows.take(~thin), budget // 2), rows.take(thin)
     rows, forced = _fence_in_strays(rows, bounds)

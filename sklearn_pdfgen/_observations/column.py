@@ -24,6 +24,7 @@ _BULK = np.array([0.1, 0.9]) + 1e-9
 _HANDFUL = 12  # Values on a grid. With more, a smooth curve through them says more than their counts do.
 _LISTED = 30  # The same for values that fill no grid. More may be a few rows that were copied.
 _UNLISTED = 0.02  # The most that Good and Turing's chance of a new value may be, for a list to be complete.
+_APART = 2  # More heaps than this are a habit of recording, and a textbook fit takes them as they are.
 _CLIFF = 12.0  # Rows. A cell that should hold so many, and is empty, lies beyond the end of a scale.
 
 
@@ -38,6 +39,7 @@ class Column(NamedTuple):
     mass_shares: Array
     width: float  # Over which a point mass is spread to give a density
     size: float  # The number of independent observations
+    closed_windows: bool = False  # Whether a value could be seen on the lower limit of its window
 
     @property
     def grid(self) -> Grid | None:
@@ -53,6 +55,7 @@ class Hints:
     point_masses: bool = True
     discrete: bool | None = None
     shape_given: bool = False  # Whether the user named activations, whose shape nothing may then replace
+    one_neuron: bool = False  # Whether the user asked for the textbook fit of one family
 
 
 class Reading(NamedTuple):
@@ -84,9 +87,13 @@ def read_column(summary: Intervals, hints: Hints) -> Reading:
     # One value among censored rows is only a value.
     if hints.point_masses and not rows.bounded.sum() == 1 < len(shares):
         shares[ties.places] = ties.shares
+    if hints.one_neuron and len(ties.places) > _APART:
+        shares[rows.lower != 0] = 0
 
+    # Where the data end, the distribution may end too, unless a family or a window says otherwise.
+    whole_range = not hints.shape_given and summary._windows is None
     if hints.discrete is not False and rows.exact.all():
-        may_list = hints.point_masses and not hints.shape_given
+        may_list = hints.point_masses and whole_range
         if (may_list and _is_complete_list(tally)) or (discrete and not grid):
             _check_list(rows)
             discrete = True
@@ -104,7 +111,7 @@ def read_column(summary: Intervals, hints: Hints) -> Reading:
     bounds = hints.bounds
     if grid and discrete:
         grid = _with_lowest(grid, rows, bounds)
-        bounds = _unrounded_bounds(rest, grid, bounds, find_ends=not hints.shape_given)
+        bounds = _unrounded_bounds(rest, grid, bounds, find_ends=whole_range)
     column = Column(
         "discrete" if discrete else "rounded" if grid else "continuous",
         *(grid or Grid(0.0)),
@@ -112,8 +119,9 @@ def read_column(summary: Intervals, hints: Hints) -> Reading:
         (counts * shares)[shares > 0] / size,
         grid.step if grid else _mass_width(rest, values),
         size,
+        summary._windows is not None and summary._windows.closed,
     )
-    return Reading(column, rest, bounds, tally.uneven and not discrete)
+    return Reading(column, rest, bounds, tally.uneven and not (discrete or hints.one_neuron))
 
 
 def _within(rows: Rows, bounds: Bounds) -> Rows:

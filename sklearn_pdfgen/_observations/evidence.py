@@ -22,6 +22,7 @@ class Evidence:
     levels: Array  # A rough CDF at each knot, from which starts are taken
     size: float  # The number of independent observations
     bounds: Bounds = UNBOUNDED
+    windows: Array | None = None  # Under truncation, the last cells are windows, and these their counts
 
     @cached_property
     def extremes(self) -> tuple[float, float]:

@@ -50,8 +50,8 @@ class Tally:
         if whole and (filled or uneven):
             if _are_survey_weights(bounded.take(single)):
                 counts, size = named, rows.size
-            elif single.sum() >= _FEWEST_CELLS and size < 2**53:
-                copies = np.gcd.reduce(rows.counts.astype(np.int64)) if rows.exact.all() else 1
+            elif rows.exact.all() and len(np.unique(counts)) >= _FEWEST_CELLS and size < 2**53:
+                copies = np.gcd.reduce(counts.astype(np.int64))
                 counts, size = counts / copies, size / copies
         return cls(places, values, counts, single, grid and grid.position(values), filled, uneven, size)
 

@@ -10,7 +10,7 @@ from .._typing import Array
 from .._validation.arrays import read_vector, read_weights
 from .compression import compress
 from .histograms import Choice, read_histogram
-from .rows import Rows, merge
+from .rows import Rows, Windows, merge
 
 MAX_MAGNITUDE = 1e290  # Leaves room for differences and for the tails of a fit.
 
@@ -34,6 +34,8 @@ class Intervals(Saved):
 
     _rows: Rows
     _whole: bool
+    _windows: Windows | None = None  # Set on the copy that a fit with truncation makes
+    _given: tuple[Array, Array, Array] | None = None  # The rows as they came, for windows in the same order
 
     def __init__(self, lower: ArrayLike, upper: ArrayLike, counts: ArrayLike | None = None) -> None:
         lower = read_vector(lower, "lower", finite=False)
@@ -46,7 +48,9 @@ class Intervals(Saved):
                 f"Row {wrong[0]} is the empty interval ({lower[wrong[0]]:g}, {upper[wrong[0]]:g}]. Each "
                 "lower must be at most its upper, and an exact value must be finite."
             )
-        self._set(*_weighted(lower, upper, read_weights(counts, len(lower), "counts")))
+        weights = read_weights(counts, len(lower), "counts")
+        self._set(*_weighted(lower, upper, weights))
+        self._given = lower.copy(), upper.copy(), weights.copy()
 
     def _set(self, rows: Rows, whole: bool) -> "Intervals":
         ends = np.abs(np.concatenate(rows.ends))

@@ -41,6 +41,13 @@ class Rows(NamedTuple):
         return self.lower == self.upper
 
 
+class Windows(NamedTuple):
+    """Under truncation, the ranges in which values could have been seen, each with the count of its rows."""
+
+    rows: Rows
+    closed: bool  # Whether some value lies on its lower limit, which therefore belongs to the windows
+
+
 def merge(*parts: Rows) -> Rows:
     """The rows of all parts in order, equal ones added up and empty ones dropped."""
     rows = Rows(*map(np.concatenate, zip(*parts, strict=True)))
@@ -108,16 +115,18 @@ def _place_among(walls: Array, ends: Array) -> Array:
         return index + np.nan_to_num((ends - walls[index]) / (walls[index + 1] - walls[index]))
 
 
-def snap(rows: Rows, size: int) -> Rows:
+def snap(rows: Rows, size: int, among: Rows | None = None) -> Rows:
     """Wide rows with at most about `size` distinct ends.
 
     A row is shared between the knots on either side of each end, so that no end moves on average.
+    Sets of rows that are snapped `among` the same rows get the same knots.
     """
-    if len(np.unique(np.concatenate(rows.ends))) <= size + 2:
+    among = rows if among is None else among
+    ends = np.concatenate(among.ends)
+    if len(np.unique(ends)) <= size + 2:
         return rows
-    ends = np.concatenate(rows.ends)
     ends = ends[np.isfinite(ends)]
-    knots = np.union1d(balanced_knots(rows, size), [ends.min(), ends.max()])
+    knots = np.union1d(balanced_knots(among, size), [ends.min(), ends.max()])
     walls = np.concatenate([[-np.inf], knots, [np.inf, np.inf]])
     places = [_place_among(walls, end) for end in rows.ends]
     (first, first_share), (last, last_share) = ((p.astype(int), p % 1) for p in places)

@@ -11,6 +11,7 @@ from .evidence import UNBOUNDED, Bounds, Evidence
 from .intervals import Intervals
 from .rounding import fills_grid
 from .rows import Rows, merge
+from .truncation import count_truncated_cells, unround_windows
 
 _LONE_WIDTH = 0.1  # Of the range of the data: the cell of a value that has too few others to be spaced by.
 _FINE_WIDTH = 0.02  # Of the gap to the next value: a density is as good as flat over so narrow a cell.
@@ -21,26 +22,38 @@ class Sample:
     column: Column
     evidence: Evidence | None  # None where point masses are all there is
     rows: Rows  # The continuous part in full detail, counted in independent observations
-    observed: Bounds  # Censoring hides what lies beyond
+    observed: Bounds  # Censoring or truncation hides what lies beyond
+    windows: Rows | None  # Under truncation, before values were rounded
 
 
-def read_sample(summary: Intervals, hints: Hints, fine: bool = False) -> Sample:
-    """Read the column, and count all but its point masses into cells.
-
-    One given neuron cannot collapse on a value. With `fine` it gets the usual likelihood, from narrow cells.
-    """
+def read_sample(summary: Intervals, hints: Hints) -> Sample:
+    """Read the column, and count all but its point masses into cells."""
     reading = read_column(summary, hints)
     column = reading.column
+    windows = summary._windows and summary._windows.rows
+    discrete = column.kind == "discrete"
+    if windows and (discrete or not hints.one_neuron):
+        low, high = unround_windows(*windows.ends, column.grid, discrete, column.closed_windows)
+        windows = windows._replace(lower=low, upper=high)
     if not len(reading.rest.counts):
-        return Sample(column, None, reading.rest, UNBOUNDED)
-    rows = _unround(reading, hints, fine)
+        return Sample(column, None, reading.rest, UNBOUNDED, windows)
+    rows = _unround(reading, hints)
     shares = _share_out_censored(rows, column.mass_values, column.mass_shares, column.size)
-    evidence = count_cells(rows, reading.bounds, fine)
-    return Sample(column._replace(mass_shares=shares), evidence, rows, _observed(rows))
+    low, high = _observed(rows)
+    if windows:
+        evidence = count_truncated_cells(rows, windows, reading.bounds, hints.one_neuron)
+        low, high = max(low, windows.lower.min()), min(high, windows.upper.max())
+    else:
+        evidence = count_cells(rows, reading.bounds, hints.one_neuron)
+    return Sample(column._replace(mass_shares=shares), evidence, rows, (float(low), float(high)), windows)
 
 
-def _unround(reading: Reading, hints: Hints, fine: bool) -> Rows:
-    """Each row as the range that its value had before it was recorded."""
+def _unround(reading: Reading, hints: Hints) -> Rows:
+    """Each row as the range that its value had before it was recorded.
+
+    One given neuron cannot collapse on a value, so it gets the usual likelihood, from narrow cells.
+    """
+    fine = hints.one_neuron
     rows = reading.rest
     grid = reading.column.grid
     discrete = reading.column.kind == "discrete"

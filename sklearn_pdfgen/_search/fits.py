@@ -10,6 +10,7 @@ from .._observations.column import Column, Hints
 from .._observations.evidence import UNBOUNDED, Bounds
 from .._observations.intervals import Intervals
 from .._observations.samples import read_sample
+from .._observations.truncation import population_shares
 from .._typing import Array
 from .continuous import fit_continuous
 from .request import Request
@@ -34,16 +35,15 @@ class Settings:
     def hints(self) -> Hints:
         """What these settings say of the column."""
         named = self.request.activations or ()
+        one_neuron = self.request.is_one_neuron
+        hints = Hints(self.bounds, self.resolution, self.point_masses, self.discrete, bool(named), one_neuron)
         if any(activation.discrete for activation in named):
-            return Hints(self.bounds, 1.0, self.point_masses and not self.request.is_one_neuron, True, True)
-        continuous = self.discrete is None and (named or self.resolution is not None)
-        return Hints(
-            self.bounds,
-            self.resolution,
-            self.point_masses,
-            False if continuous else self.discrete,
-            bool(named),
-        )
+            return replace(
+                hints, resolution=1.0, point_masses=self.point_masses and not one_neuron, discrete=True
+            )
+        if self.discrete is None and (named or self.resolution is not None):
+            return replace(hints, discrete=False)
+        return hints
 
 
 @dataclass(frozen=True)
@@ -81,20 +81,26 @@ def report(trained: Trained, network: Network, size: float) -> Fit:
 @np.errstate(all="ignore")
 def fit_samples(summary: Intervals, settings: Settings) -> Fit:
     _check_counts(summary, settings)
-    sample = read_sample(summary, settings.hints, settings.request.is_one_neuron)
+    request = settings.request
+    if summary._windows:
+        if settings.loss == "squared_error":
+            raise ValueError("Truncated rows are fitted by likelihood. Leave loss at 'auto'.")
+        request = replace(request, refine=False)
+    sample = read_sample(summary, settings.hints)
     column = sample.column
-    masses = column.mass_values, column.mass_shares, column.width
-    network: Network
+    rest = None
     if sample.evidence is None:
-        network = WithMasses(None, *masses)
-        centre = float(network.quantile(np.array([0.5]))[0])
+        centre = float(column.mass_values[column.mass_shares.argmax()])
         spread = max(float(np.ptp(column.mass_values)), column.width)
         fit = Fit(None, _guard(centre, spread, settings.bounds, column.width), column.size, n_parameters=-1)
     else:
-        network, trained = fit_continuous(sample, settings.request, settings.loss)
-        fit = report(trained, network, column.size)
-        if len(column.mass_values):
-            network = WithMasses(network, *masses)
+        rest, trained = fit_continuous(sample, request, settings.loss)
+        fit = report(trained, rest, column.size)
+    if sample.windows and len(column.mass_values):
+        column = column._replace(mass_shares=population_shares(column, sample.windows, rest))
+    network = rest
+    if network is None or len(column.mass_values):
+        network = WithMasses(rest, column.mass_values, column.mass_shares, column.width)
 
     guard: State = fit.guard | {"bounds": settings.bounds, "width": column.width}
     if column.grid and column.kind == "discrete":
@@ -106,7 +112,7 @@ def fit_samples(summary: Intervals, settings: Settings) -> Fit:
         distribution=Distribution(network, observed=sample.observed),
         guard=guard,
         resolution=column.step,
-        n_parameters=fit.n_parameters + 2 * len(column.mass_values),
+        n_parameters=fit.n_parameters + (1 if column.kind == "discrete" else 2) * len(column.mass_values),
         column=column,
     )
 
