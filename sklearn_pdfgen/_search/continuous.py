@@ -5,6 +5,7 @@ from functools import partial
 
 from .._distribution import Network
 from .._losses import Likelihood, Task
+from .._losses.truncated import TruncatedLikelihood
 from .._observations.samples import Sample
 from .._observations.tables import Table, cdf_targets
 from .blend import blend
@@ -20,7 +21,11 @@ def fit_continuous(sample: Sample, request: Request, loss: str) -> tuple[Network
     """The network in the user's units, and its state in training. Call with NumPy's warnings off."""
     evidence = sample.evidence
     assert evidence is not None
-    likelihood = Likelihood(evidence.values, evidence.tiled)
+    likelihood = (
+        Likelihood(evidence.values, evidence.tiled)
+        if evidence.windows is None
+        else TruncatedLikelihood(evidence)
+    )
     refined = request.refine and request.size is None and request.solver == "lm"
     second = SecondLayer(sample) if refined else None
     if loss == "squared_error" and len(evidence.knots) > 3:

@@ -65,10 +65,10 @@ class Tails:
         if len(z) > 2:
             diverging = terms[:, [0, -1]] > _DIVERGING * terms[:, [1, -2]]
             self.excess[diverging @ np.isinf(evidence.bounds)] = np.inf
-        near = np.interp(
-            centre + spread * _FAR_OUT * np.array([-1, 1]), evidence.knots[1:-1], evidence.levels[1:-1]
-        )
-        self._far_rows = max(evidence.size * (1 - np.ptp(near)) - 1, 0.3)
+        x, levels = evidence.knots[1:-1], evidence.levels[1:-1]
+        below = levels[x < centre - _FAR_OUT * spread].max(initial=0)
+        above = 1 - levels[x > centre + _FAR_OUT * spread].min(initial=1)
+        self._far_rows = max(evidence.size * (below + above) - 0.5, 0.3)  # Beside the outermost one
 
         late = neurons[:, wider.knots[:-1] >= evidence.knots[-2]].sum(axis=1)
         # An exponential has a constant hazard, so it makes no wave.
