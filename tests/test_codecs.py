@@ -44,6 +44,7 @@ ONLY_PANDAS = pd.DataFrame(
         "nanoseconds": pd.to_timedelta([1, 20, 333, None]),
         "arrow": pd.array([1, None, 3, 4], "int16[pyarrow]"),
         "arrow_time": pd.Series(TIMES.tz_localize("UTC")).astype("timestamp[us, tz=UTC][pyarrow]"),
+        "arrow_text": pd.array(["a", None, "b", "a"], pd.ArrowDtype(pa.dictionary(pa.int8(), pa.string()))),
         "arrow_span": pd.Series(PLAIN["duration"]).astype("duration[ms][pyarrow]"),
     }
 )
@@ -83,6 +84,8 @@ def test_levels_are_codes():
     _, (text, flag) = read_table(PLAIN[["text", "flag"]])
     assert_array_equal(text.encode(["a", "b", "new", None, np.nan]), [0, 1, UNSEEN, np.nan, np.nan])
     assert (text.decode(1.0), text.has_order, flag.encode(True), flag.has_order) == ("b", False, 1, True)
+    with pytest.raises(ValueError, match=r"Expected levels such as 'a'.*got 1"):
+        text.encode(["a", 1])
 
 
 def test_dates_are_days_since_1970():

@@ -11,8 +11,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pytest import approx
 from scipy import stats
+from sklearn.base import clone
 
-from sklearn_pdfgen import MixtureCDFRegressor
+from sklearn_pdfgen import IgnoredTargetWarning, MixtureCDFRegressor
 
 START = pd.Timestamp("2024-03-01", tz="Europe/Paris")
 LIBRARIES = {"polars": pl.from_pandas, "pyarrow": pa.Table.from_pandas}
@@ -85,3 +86,73 @@ def test_durations_take_their_settings_as_durations():
     assert mean / waits.mean() == approx(1, abs=0.01)
     with pytest.raises(ValueError, match=r"resolution must be .* a timedelta"):
         model.set_params(resolution=1).fit(waits.to_frame(name="wait"))
+
+
+@pytest.fixture(scope="module")
+def orders():
+    r = np.random.default_rng(0)
+    team = r.random(300) < 0.3
+    seats = r.poisson(np.where(team, 9, 1))
+    return pd.DataFrame(
+        {
+            "plan": pd.Categorical(np.where(team, "team", "basic")),
+            "seats": seats.astype("int16"),
+            "spend": np.where(team & (r.random(300) < 0.5), np.nan, r.lognormal(3, 0.3, 300).round(2)),
+            "paid": r.random(300) < 0.8,
+            "joined": START + pd.to_timedelta(r.normal(0, 1e6, 300).round(), unit="s"),
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def model(orders):
+    return pickle.loads(pickle.dumps(MixtureCDFRegressor(bounds={"spend": (0, 500)}).fit(orders)))
+
+
+def test_draws_look_like_the_table(orders, model):
+    drawn = model.sample(2000, random_state=0)
+    assert drawn.dtypes.equals(orders.dtypes)
+    assert drawn["spend"].equals(drawn["spend"].round(2)) and drawn["seats"].min() == 0
+    by_plan = drawn.assign(gap=drawn["spend"].isna()).groupby("plan", observed=True)[["seats", "gap"]].mean()
+    assert_allclose(by_plan, [[1, 0], [9, 0.5]], rtol=0.15, atol=0.1)
+    assert np.isfinite(model.score_samples(drawn)).all()
+    assert not pd.isna(model.sample(100, as_frame=False)).any()
+    assert model.sample(0).dtypes.equals(orders.dtypes)
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_every_library_gives_the_same_fit_and_gets_its_own_table(orders, model, library):
+    table = LIBRARIES[library](orders)
+    other = clone(model).fit(table)
+    assert_array_equal(other.score_samples(table), model.score_samples(orders))
+    drawn = other.sample(50, random_state=0)
+    assert type(drawn) is type(table) and drawn.schema == table.schema
+    assert_array_equal(model.score_samples(drawn), model.score_samples(model.sample(50, random_state=0)))
+    reordered = table.select(list(orders)[::-1])
+    assert_array_equal(model.distribution_.logpdf(reordered), model.distribution_.logpdf(orders))
+    with pytest.raises(ValueError, match="same order"):
+        model.score_samples(reordered)
+
+
+def test_empty_rows_are_left_out_of_a_score(orders, model):
+    padded = orders.reindex(range(302))
+    assert np.isnan(model.score_samples(padded)).nonzero()[0].tolist() == [300, 301]
+    assert (model.score(padded), model.bic(padded)) == approx((model.score(orders), model.bic(orders)))
+
+
+def test_the_cdf_needs_an_order_and_labels_are_ignored(orders, model):
+    with pytest.raises(ValueError, match="'plan' have no order"):
+        model.predict(orders)
+    with pytest.warns(IgnoredTargetWarning):
+        MixtureCDFRegressor("normal", 1).fit(orders[["plan", "spend"]], orders["paid"])
+
+
+@pytest.mark.parametrize("chosen", [[0], [True, False], ["code"]])
+def test_codes_that_look_like_numbers(chosen):
+    r = np.random.default_rng(0)
+    frame = pd.DataFrame({"code": r.choice([10, 11, 500], 100), "x": r.normal(size=100)})
+    X = frame if chosen == ["code"] else frame.to_numpy()
+    model = MixtureCDFRegressor("normal", 1, categorical_features=chosen).fit(X)
+    assert set(np.asarray(model.sample(200, random_state=0))[:, 0]) == {10, 11, 500}
+    with pytest.raises(ValueError, match="no order"):
+        model.predict(X)

@@ -127,7 +127,9 @@ class CDFImputer(OneToOneFeatureMixin, TransformerMixin, SavedEstimator):
             rng = resolve_seed(self.random_state) if self.sample_posterior else None
             guesses = self._guess(filled[incomplete], rng)
             filled[gaps] = (record(guesses, codecs) if self.sample_posterior else guesses)[gaps[incomplete]]
-        return filled if all(codec.kind == "number" for codec in codecs) else fill_table(X, filled, codecs)
+        if all(codec.kind == "number" for codec in codecs):
+            return filled
+        return fill_table(X, filled, codecs, self._output_library())
 
     def _guess(self, rows: Array, rng: Random | None) -> Array:
         model = self.estimator_

@@ -100,6 +100,7 @@ def draw_values(distribution: Distribution, column: Column | None, size: int, rn
     return np.where(np.isin(x, distribution.network.masses.values), x, column.grid.round(x))
 
 
+@np.errstate(all="ignore")
 def typical_value(distribution: Distribution) -> float:
     """The encoded likeliest level, or the mean; the median where the tails are too heavy for a mean."""
     if distribution.codec.kind == "levels":

@@ -21,6 +21,10 @@ class SavedEstimator(Saved, BaseEstimator):
     _saved: ClassVar[tuple[str, ...]] = ()
     _codecs: tuple[Codec, ...]  # Of the features, for those estimators that read whole tables
 
+    def _output_library(self) -> str:
+        """What `set_output`, or else the global setting, asks `transform` to give."""
+        return getattr(self, _OUTPUT, {}).get("transform", sklearn.get_config()["transform_output"])
+
     def _state(self) -> State:
         attributes = dict(vars(self))
         if "_saved" in vars(type(self)):  # A user's subclass declares nothing, and loses nothing.

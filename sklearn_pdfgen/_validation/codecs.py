@@ -11,6 +11,7 @@ from .columns import ColumnKind, Values, read_values
 from .times import DATE_RANGE, TICKS_PER_DAY, find_zone, from_days, from_wall_clock, to_days, to_wall_clock
 
 UNSEEN = -1.0  # The code of a level that was not seen in training.
+ARROW_IN_PANDAS = " in ArrowDtype"  # Ends the name of an Arrow type that a pandas column holds.
 
 _EPOCH = np.datetime64("1970-01-01")
 _WORDS = {"number": "numbers", "levels": "text", "datetime": "dates", "duration": "durations"}
@@ -68,8 +69,15 @@ class Codec(NamedTuple):
 
     def _encode_labels(self, labels: Array) -> Array:
         codes = {level: float(code) for code, level in enumerate(self.levels)} | {None: np.nan}
-        found = [codes.get(label, UNSEEN) for label in labels.ravel().tolist()]
-        return np.array(found, float).reshape(labels.shape)
+        found = np.array([codes.get(label, UNSEEN) for label in labels.ravel().tolist()], float)
+        # Text in place of numbers, or the reverse, is no new level: "1" was meant to be 1.
+        are_text = {isinstance(level, str) for level in self.levels}
+        for label in labels.ravel()[found == UNSEEN]:
+            if isinstance(label, str) not in are_text:
+                raise ValueError(
+                    f"Expected levels such as {self.levels[0]!r}, as in training; got {label!r}."
+                )
+        return found.reshape(labels.shape)
 
     def _parse(self, values: Values) -> Values:
         """Booleans as numbers, and ISO text as dates, where the column holds those."""

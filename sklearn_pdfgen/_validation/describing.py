@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._typing import Array
 from .arrays import read_weights
-from .codecs import Codec
+from .codecs import ARROW_IN_PANDAS, Codec
 from .columns import Values, read_values
 from .times import TICKS_PER_DAY, find_tick, to_wall_clock
 
@@ -65,7 +65,11 @@ def _storage(column: object) -> Codec:
     if str(dtype) == "category":
         categories = tuple(dtype.categories.tolist())
         return Codec(library="pandas", dtype="category", categories=categories, ordered=bool(dtype.ordered))
-    return Codec(library="pandas", dtype=f"string[{dtype.storage}]" if str(dtype) == "string" else str(dtype))
+    if hasattr(dtype, "pyarrow_dtype"):
+        return Codec(library="pandas", dtype=f"{dtype.pyarrow_dtype}{ARROW_IN_PANDAS}")
+    if str(dtype) == "string":
+        return Codec(library="pandas", dtype=f"string[{dtype.storage}]")
+    return Codec(library="pandas", dtype=str(getattr(dtype, "subtype", dtype)))  # Sparse comes back dense.
 
 
 def _with_levels(codec: Codec, values: Values) -> Codec:
@@ -114,7 +118,7 @@ def _find_tick(times: Values) -> str:
 
 def is_single(dtype: str) -> bool:
     """Whether a dtype's name, in any library, means single precision."""
-    return dtype.lower().startswith("float32") or dtype in ("float", "float[pyarrow]")
+    return dtype.lower().startswith("float32") or dtype.removesuffix(ARROW_IN_PANDAS) == "float"
 
 
 def find_decimals(x: Array, single: bool = False) -> int | None:

@@ -1,9 +1,12 @@
 """Filling the missing cells of a table, while the others stay exactly as they were given."""
 
 from collections.abc import Sequence
+from typing import cast
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe
+from narwhals.typing import IntoDataFrame
 
 from .._typing import Array
 from .codecs import UNSEEN, Codec
@@ -14,8 +17,11 @@ from .writing import Frame, to_cells, write_cells
 _FLOATS = {"numpy": "float64", "pandas": "float64", "polars": "Float64", "pyarrow": "double"}
 
 
-def fill_table(X: object, filled: Array, codecs: Sequence[Codec]) -> Frame:
-    """X as a table like that of training, with its gaps taken from the encoded rows `filled`."""
+def fill_table(X: object, filled: Array, codecs: Sequence[Codec], library: str = "default") -> Frame:
+    """X as a table like that of training, with its gaps taken from the encoded rows `filled`.
+
+    A `library` of "pandas" or "polars" converts it, which `set_output` cannot do from every library.
+    """
     columns, storage = [], []
     for given, x, codec in zip(select_columns(X, codecs), filled.T, codecs, strict=True):
         if codec.kind == "number":
@@ -36,4 +42,7 @@ def fill_table(X: object, filled: Array, codecs: Sequence[Codec]) -> Frame:
         columns.append(cells)
         storage.append(codec)
     table = write_cells(columns, np.zeros(filled.shape, bool), storage)
+    if library in ("pandas", "polars") and codecs[0].library not in ("numpy", library):
+        frame = nw.from_native(cast(IntoDataFrame, table), eager_only=True)
+        table = frame.to_pandas() if library == "pandas" else frame.to_polars()
     return table.set_axis(X.index) if is_pandas_dataframe(X) and is_pandas_dataframe(table) else table

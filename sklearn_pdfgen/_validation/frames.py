@@ -40,14 +40,16 @@ def named_columns(X: object) -> dict[Hashable, object] | None:
             return dict(X.items())
         # Without its name, as narwhals expects text there and pandas allows any label.
         return {label: nw.from_native(column.rename(None), series_only=True) for label, column in X.items()}
+    if not is_frame(X):
+        return None
+    if hasattr(X, "__dask_graph__") and hasattr(X, "compute"):
+        return named_columns(X.compute())
     frame = nw.from_native(X, pass_through=True)  # type: ignore[call-overload]
     if isinstance(frame, nw.LazyFrame):
-        if frame.implementation.is_dask():
-            return named_columns(frame.to_native().compute())
         raise TypeError("X is a lazy frame. Collect it first.")
-    return (
-        {column.name: column for column in frame.iter_columns()} if isinstance(frame, nw.DataFrame) else None
-    )
+    if not isinstance(frame, nw.DataFrame):  # Such as an Arrow record batch
+        frame = nw.from_arrow(frame, backend="pyarrow")
+    return {column.name: column for column in frame.iter_columns()}
 
 
 def read_table(

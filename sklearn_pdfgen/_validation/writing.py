@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from .._typing import Array
-from .codecs import Codec
+from .codecs import ARROW_IN_PANDAS, Codec
 from .columns import as_objects
 from .times import DATE_RANGE, longest
 
@@ -93,6 +93,9 @@ def to_cells(x: Array, codec: Codec) -> Array:
 def _pandas_column(cells: Array, missing: Array, codec: Codec) -> "pd.Series":
     import pandas as pd
 
+    if codec.dtype.endswith(ARROW_IN_PANDAS):
+        arrow = _arrow_column(cells, missing, codec._replace(dtype=codec.dtype.removesuffix(ARROW_IN_PANDAS)))
+        return pd.Series(pd.arrays.ArrowExtensionArray(arrow))
     if codec.dtype == "category":
         if codec.kind == "number":  # Such numbers need not be among the categories.
             return pd.Series(cells)
