@@ -21,7 +21,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from sklearn_pdfgen import IgnoredTargetWarning, MixtureCDFRegressor
+from sklearn_pdfgen import IgnoredTargetWarning, Intervals, MixtureCDFRegressor
 
 X = np.random.default_rng(0).gamma(1.5, 2, (300, 1))
 GRID = np.linspace(-3, 3, 30)[:, None]
@@ -59,6 +59,44 @@ def test_routes_censoring_and_weights_to_two_workers():
         search.fit(np.minimum(X, 5), censored=censored, sample_weight=weights)
     assert search.best_params_ == {"activations": "gamma"}
     assert search.best_estimator_.distribution_.sf(8) == approx(stats.gamma(1.5, scale=2).sf(8), abs=0.03)
+
+
+def test_truncation_is_routed_and_scored_given_the_window():
+    r = np.random.default_rng(0)
+    t, entry = 10 * r.weibull(2, 3000), r.uniform(0, 8, 3000)
+    t, entry = t[t > entry], entry[t > entry]
+    x, censored, windows = np.minimum(t, 15)[:, None], t > 15, np.c_[entry, np.full(len(t), np.inf)]
+    with sklearn.config_context(enable_metadata_routing=True):
+        wanted = {"censored": True, "truncation": True}
+        model = MixtureCDFRegressor(n_components=1).set_fit_request(**wanted).set_score_request(**wanted)
+        search = GridSearchCV(model, {"activations": ["exponential", "weibull"]}, cv=2, error_score="raise")
+        model = search.fit(x, censored=censored, truncation=windows).best_estimator_
+    found = stats.weibull_min(**model.distribution_.components[0].params)
+    assert (found.kwds["c"], found.kwds["scale"]) == approx((2, 10), rel=0.05)
+    expected = np.sum(np.where(censored, found.logsf(15), found.logpdf(t)) - found.logsf(entry))
+    assert model.score(x, censored=censored, truncation=(entry, None)) == approx(expected)
+    assert model.score(Intervals(x, np.where(censored, np.inf, t)), truncation=windows) == approx(expected)
+    with pytest.raises(ValueError, match="needs truncation="):
+        model.score(x, censored=censored)
+    with pytest.raises(ValueError, match="row 1 lies outside its window"):
+        model.aic([[7], [5]], censored=[0, 0], truncation=(6, None))
+
+
+def test_a_censored_count_lies_beyond_its_cell():
+    model = MixtureCDFRegressor("poisson", 1).fit(np.random.default_rng(0).poisson(3, (300, 1)))
+    found = stats.poisson(model.distribution_.mean())
+    expected = found.logpmf(2) + found.logsf(4) + found.logcdf(1)
+    assert model.score([[2], [4], [2]], censored=[0, 1, -1]) == approx(expected)
+
+
+def test_criteria_use_the_size_of_a_histogram():
+    counts, edges = np.histogram(X, 8)
+    whole, shares = (
+        Intervals.from_histogram(counts, edges),
+        Intervals.from_histogram(counts / 300, edges, size=300),
+    )
+    model = MixtureCDFRegressor("gamma", 1).fit(shares)
+    assert model.bic(shares) == approx(2 * np.log(300) - 2 * model.score(whole))
 
 
 def test_scores_and_criteria():

@@ -17,6 +17,7 @@ from .._joint.fit import fit_joint
 from .._joint.tabular import cdf_of_rows, draw_rows
 from .._observations.column import Column
 from .._observations.intervals import Intervals, combine
+from .._observations.truncation import truncate
 from .._reports import FitRecord, FitSummary
 from .._search import Fit, fit_cdf_table, fit_pdf_table
 from .._typing import Array, Random, Seed
@@ -28,9 +29,9 @@ from .._validation.parameters import check_number, is_auto
 from .._validation.seeds import resolve_seed
 from .._validation.windows import TruncationLike
 from .._validation.writing import Frame, record, write_array, write_table
-from .one_feature import Records, draw_values, fit_summary, read_records, with_codec
+from .one_feature import Records, draw_values, fit_summary, read_interval_windows, read_records, with_codec
 from .saving import SavedEstimator
-from .scoring import Likelihood, score_intervals, score_records, score_rows
+from .scoring import Score, score_intervals, score_records, score_rows
 from .settings import ActivationsLike, BoundsLike, DiscreteLike, ResolutionLike, read_settings
 from .target import read_target, require_close_fit
 
@@ -217,8 +218,9 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
         with unchanged_on_failure(self):
             rng = resolve_seed(self.random_state)
             if isinstance(X, Intervals):
-                self._start_with_intervals(y, sample_weight, censored, truncation)
-                self._fit_one_feature(X, missing_share=0.0)
+                self._start_with_intervals(y, sample_weight, censored)
+                windows = read_interval_windows(X, truncation)
+                self._fit_one_feature(X if windows is None else truncate(X, windows), missing_share=0.0)
             else:
                 rows, self._codecs = read_rows(self, X, None, self.categorical_features, sample_weight)
                 self.target_, values = self._read_target(rows, y)
@@ -230,7 +232,6 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
                     self._fit_table_or_joint(rows, values, read_weights(sample_weight, len(rows)), rng)
             self._summary: Intervals | None = None
             self._censored = censored is not None and bool(np.any(censored))
-            self._truncated = truncation is not None
             self._weighted = sample_weight is not None
             self._warn_unless_converged()
         return self
@@ -271,9 +272,11 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
     def _fit_one_feature(self, summary: Intervals, missing_share: float) -> None:
         (settings,) = read_settings(self, self._codecs)
         self._keep(fit_summary(summary, settings, self._codecs[0]), missing_share)
+        self._truncated = summary._windows is not None
 
     def _fit_table_or_joint(self, rows: Array, y: Array | None, weights: Array, rng: Random) -> None:
         settings = read_settings(self, self._codecs)
+        self._truncated = False
         if y is not None and len(settings) == 1:
             fit_table = fit_cdf_table if self.target_ == "cdf" else fit_pdf_table
             x = rows[:, 0].astype(float)
@@ -355,7 +358,7 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
                 missing += self._summary.counts.sum() * self._missing_share / (1 - self._missing_share)
             self._summary = parts[0] if len(parts) == 1 else combine(parts)
             self._fit_one_feature(self._summary, float(missing / (missing + self._summary.counts.sum())))
-            self._censored = self._truncated = False
+            self._censored = False
             self._weighted = sample_weight is not None or (not first and self._weighted)
             self._warn_unless_converged()
         return self
@@ -476,24 +479,25 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
 
     def _likelihood(
         self, X: Samples, weights: ArrayLike | None, censored: ArrayLike | None, truncation: TruncationLike
-    ) -> Likelihood:
+    ) -> Score:
         check_is_fitted(self)
         if len(self._codecs) > 1:
             if isinstance(X, Intervals):
                 raise ValueError("Intervals apply to one feature; this model has several.")
             _refuse_incomplete_rows(censored, truncation)
             logs = self.score_samples(X)
-            return Likelihood.of_rows(logs, read_weights(weights, len(logs)))
-        if isinstance(X, Intervals):
-            self._refuse_beside_intervals(weights, censored, truncation)
-            return score_intervals(self.distribution_, self._guard, X)
-        if self._censored and censored is None:
-            raise _needed_for_score("censored", "all zeros if no row is")
+            return Score.of_rows(logs, read_weights(weights, len(logs)))
         if self._truncated and truncation is None:
             raise _needed_for_score("truncation", "(None, None) for rows from the whole population")
+        if isinstance(X, Intervals):
+            self._refuse_beside_intervals(weights, censored)
+            windows = read_interval_windows(X, truncation)
+            return score_intervals(self.distribution_, self._guard, self._column, X, windows)
+        if self._censored and censored is None:
+            raise _needed_for_score("censored", "all zeros if no row is")
         x = self._rows(X)[:, 0]
         records = read_records(x, self._codecs[0], read_weights(weights, len(x)), censored, truncation)
-        return score_records(self.distribution_, self._guard, self._column and self._column.grid, records)
+        return score_records(self.distribution_, self._guard, self._column, records)
 
     def aic(
         self,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,9 +12,10 @@ from .._observations.column import Column
 from .._observations.evidence import UNBOUNDED
 from .._observations.intervals import Intervals, combine
 from .._observations.summaries import BLOCK, summarize_columns
+from .._observations.truncation import check_windows, truncate
 from .._search import Fit, Settings, fit_samples
 from .._typing import Array, Random
-from .._validation.arrays import read_censored, read_weights
+from .._validation.arrays import censored_ends, read_censored, read_weights
 from .._validation.codecs import Codec
 from .._validation.windows import TruncationLike, read_windows
 
@@ -39,6 +40,12 @@ class Records(NamedTuple):
         return self.take(~np.isnan(self.x)) if self.has_gaps else self
 
     @property
+    def ends(self) -> tuple[Array, Array]:
+        """The interval (lower, upper] of each row. Its ends are equal for an exact one."""
+        x = self.x.astype(float, copy=False)
+        return (x, x) if self.flags is None else censored_ends(x, self.flags)
+
+    @property
     def total(self) -> float:
         return float(len(self.x) if self.weights is None else self.weights.sum())
 
@@ -53,7 +60,10 @@ class Records(NamedTuple):
         return (self.take(slice(start, start + BLOCK)) for start in range(0, len(self.x), BLOCK))
 
     def summarize(self) -> Intervals:
-        """The rows that are present, reduced to a bounded size."""
+        """The rows that are present, as `Intervals`. Unless they have windows, those are of bounded size."""
+        if self.windows is not None:
+            rows = self.present()
+            return truncate(Intervals(*rows.ends, rows.weights), cast(Array, rows.windows))
         if not self.has_gaps:
             return summarize_columns(self.x, self.weights, self.flags)
         parts = [block.summarize() for block in map(Records.present, self._blocks()) if block.total]
@@ -77,7 +87,19 @@ def read_records(
         weights = sample_weight  # A memmap is checked as it is read, a block at a time.
     else:
         weights = read_weights(sample_weight, len(x))
-    return Records(x, weights, read_censored(censored, len(x)), read_windows(truncation, len(x), codec))
+    records = Records(x, weights, read_censored(censored, len(x)), read_windows(truncation, len(x), codec))
+    if records.windows is not None:
+        check_windows(*records.ends, records.windows)  # Here the error can still give the user's row number.
+    return records
+
+
+def rows_as_given(intervals: Intervals) -> tuple[Array, Array, Array]:
+    """The ends and the counts, in the order that windows for each row refer to."""
+    return intervals._given or (intervals.lower, intervals.upper, intervals.counts)
+
+
+def read_interval_windows(intervals: Intervals, truncation: TruncationLike) -> Array | None:
+    return read_windows(truncation, len(rows_as_given(intervals)[0]), Codec())
 
 
 def fit_summary(summary: Intervals, settings: Settings, codec: Codec) -> Fit:

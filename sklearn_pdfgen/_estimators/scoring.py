@@ -4,16 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._distribution import Discrete, Distribution, Grid, Guard, Network, State, guarded_logpdf
+from .._distribution import Distribution, Guard, State, guarded_logpdf
 from .._joint.distribution import JointDistribution
 from .._joint.tabular import guarded_joint_logpdf
+from .._observations.column import Column
 from .._observations.intervals import Intervals
+from .._observations.truncation import check_windows, log_chance_seen
 from .._typing import Array
-from .._validation.arrays import censored_ends
-from .one_feature import Records, nominal_size
+from .one_feature import Records, nominal_size, rows_as_given
 
 
-class Likelihood(NamedTuple):
+class Score(NamedTuple):
     """The log-likelihood of some rows, with what the information criteria need to know of them."""
 
     total: float  # The weighted sum over the rows
@@ -21,7 +22,7 @@ class Likelihood(NamedTuple):
     size: float  # The number of observations that the weights stand for
 
     @classmethod
-    def of_rows(cls, logs: Array, weights: Array | None) -> "Likelihood":
+    def of_rows(cls, logs: Array, weights: Array | None) -> "Score":
         """Rows that score NaN have nothing in them, and are left out. Relative weights get Kish's size."""
         weights = np.ones(len(logs)) if weights is None else weights
         counted = (weights > 0) & ~np.isnan(logs)
@@ -47,37 +48,54 @@ def score_rows(distribution: Distribution | JointDistribution, guard: State, row
     return guarded_logpdf(distribution._on_floats(), rows[:, 0], **guard)
 
 
-def score_records(
-    distribution: Distribution, guard: State, grid: Grid | None, records: Records
-) -> Likelihood:
+@np.errstate(all="ignore")
+def score_records(distribution: Distribution, guard: State, column: Column | None, records: Records) -> Score:
+    """The score of rows that may be censored and truncated."""
     records = records.present()
-    if records.flags is None:
-        logs = score_rows(distribution, guard, records.x[:, None])
-    else:
-        ends = censored_ends(records.x.astype(float), records.flags)
-        network = distribution.network
-        # Beyond their cells, the ends are no longer recorded values.
-        unrounded = network.inner if isinstance(network, Discrete) else network
-        logs = _log_probabilities(
-            distribution, unrounded, guard, *(grid.beyond_cells(*ends) if grid else ends)
-        )
-    return Likelihood.of_rows(logs, records.weights)
+    if records.flags is None and records.windows is None:
+        return Score.of_rows(score_rows(distribution, guard, records.x[:, None]), records.weights)
+    lower, upper = records.ends
+    if column and column.grid:
+        lower, upper = column.grid.beyond_cells(lower, upper)
+    logs = _log_likelihoods(distribution, guard, column, lower, upper, records.windows)
+    return Score.of_rows(logs, records.weights)
 
 
-def score_intervals(distribution: Distribution, guard: State, intervals: Intervals) -> Likelihood:
-    logs = _log_probabilities(distribution, distribution.network, guard, intervals.lower, intervals.upper)
-    return Likelihood.of_rows(logs, intervals.counts)._replace(size=nominal_size(intervals))
+def score_intervals(
+    distribution: Distribution,
+    guard: State,
+    column: Column | None,
+    intervals: Intervals,
+    windows: Array | None,
+) -> Score:
+    """The score of `Intervals`, with one window for each of the rows that it was given."""
+    lower, upper, counts = rows_as_given(intervals)
+    if windows is not None:
+        check_windows(lower, upper, windows)
+    logs = _log_likelihoods(distribution, guard, column, lower, upper, windows)
+    return Score.of_rows(logs, counts)._replace(size=nominal_size(intervals))
 
 
 @np.errstate(all="ignore")
-def _log_probabilities(
-    distribution: Distribution, network: Network, guard: State, lower: Array, upper: Array
+def _log_likelihoods(
+    distribution: Distribution,
+    guard: State,
+    column: Column | None,
+    lower: Array,
+    upper: Array,
+    windows: Array | None,
 ) -> Array:
-    """The log-probability of each interval (lower, upper], or the log-density where the ends are equal."""
-    result = np.empty(len(lower))
-    exact = lower == upper
-    result[exact] = score_rows(distribution, guard, lower[exact, None])
-    ends = lower[~exact], upper[~exact]
+    """The log-probability of each (lower, upper] given its window; the log-density for equal ends."""
+    network = distribution.network
     floor = Guard.of_one(guard["centre"], guard["spread"], guard["bounds"])
-    result[~exact] = floor.protect_masses(network.log_mass(*ends), *ends)
-    return result
+    exact = lower == upper
+    ends = np.array([lower, upper])[:, ~exact]
+    if windows is not None:
+        ends = ends.clip(*windows[~exact].T)
+    logs = np.empty(len(lower))
+    logs[exact] = score_rows(distribution, guard, lower[exact, None])
+    logs[~exact] = floor.protect_masses(network.log_mass(*ends), *ends)
+    if windows is None:
+        return logs
+    # The guard raises a window as it raises the rows in it, or an impossible row would score infinitely well.
+    return logs - floor.protect_masses(log_chance_seen(network, column, lower, upper, windows), *windows.T)

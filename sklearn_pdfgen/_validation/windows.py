@@ -16,7 +16,10 @@ TruncationLike: TypeAlias = Sequence[float | Time | None] | ArrayLike | None
 
 
 def read_windows(truncation: TruncationLike, length: int, codec: Codec) -> Array | None:
-    """The windows as floats of shape (length, 2). An end that is None or missing is open."""
+    """The windows as floats of shape (length, 2). An end that is None or missing is open.
+
+    The result is None where no window has a limit.
+    """
     if truncation is None:
         return None
     ends = []
@@ -31,7 +34,8 @@ def read_windows(truncation: TruncationLike, length: int, codec: Codec) -> Array
     windows = np.stack(np.broadcast_arrays(*ends), axis=-1)
     if (windows[..., 0] > windows[..., 1]).any():
         raise ValueError("truncation has a window whose low end is above its high end.")
-    return np.broadcast_to(windows, (length, 2))
+    is_open = (windows == (-np.inf, np.inf)).all()
+    return None if is_open else np.broadcast_to(windows, (length, 2))
 
 
 def _split(truncation: TruncationLike, length: int) -> list[object]:
