@@ -14,7 +14,7 @@ from .._observations.samples import Sample
 from .._typing import Array
 from .polya import PolyaTree
 
-_LEAST_EVIDENCE = 0.0  # Nats
+_LEAST_EVIDENCE = 2.0  # Nats. With none asked, one normal sample in ten would get a second layer.
 _CELLS_PER_ROOT = 6  # Times the root of the number of rows: noise swamps any finer cells.
 _MOST_CELLS = 4096
 _LEVELS = np.linspace(0.02, 0.98, 13)  # Few, since cells that follow the rows closely would fake evidence.
