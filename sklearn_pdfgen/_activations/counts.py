@@ -11,6 +11,7 @@ rise smoothly from 0 at b = 0. So each is a law of `incomplete` with its argumen
 from collections.abc import Callable
 
 import numpy as np
+from scipy import special
 
 from .._typing import Array
 from .base import DIFFERENCE_STEP, Shape, Values
@@ -78,6 +79,9 @@ class Poisson(CountLaw):
     def logsf(self, z: Array, *shapes: Values) -> Array:
         beside_wall = np.log1p(-self.cdf(z, *shapes))
         return np.where(z < -10, beside_wall, _GAMMA.logcdf(*self._as_gamma(z, *shapes)))
+
+    def tail(self, z: Array, *shapes: Values) -> Array:
+        return np.where(z > 0, _GAMMA.cdf(*self._as_gamma(z, *shapes)), special.gammaincc(_edge(z), *shapes))
 
     def shape_gradient(self, z: Array, tail: Array, *shapes: Values) -> list[Array]:
         return [-np.exp(_GAMMA.logpdf(*self._as_gamma(z, *shapes)))]

@@ -17,6 +17,7 @@ from numpy.polynomial import chebyshev
 from scipy import special
 
 from .._typing import Array
+from .calibrated import Calibrated
 from .network import LOG_HALF, LOG_TINY, Network
 
 LogFunction: TypeAlias = Callable[[Array], tuple[Array, Array]]  # x -> sign of g, log |g|
@@ -76,6 +77,13 @@ def _unobserved(
             end_sign, end_log = g(np.clip([end], *support))
             result |= beyond & ~((sign == end_sign) & np.isclose(log_g, end_log, rtol=0, atol=1e-9))
     return result
+
+
+def _knots(network: Network) -> Array:
+    """Where a second layer bends the network. Quadrature would take many rounds to find them."""
+    inner = getattr(network, "inner", None)
+    below = _knots(inner) if inner else np.empty(0)
+    return np.append(below, network.x) if isinstance(network, Calibrated) else below
 
 
 class _Half:
@@ -138,7 +146,8 @@ class _Half:
     def integral(self, end: float) -> Sum:
         """The integral up to `end`."""
         bulk = -np.log(np.arange(1, _PANELS) / (2 * _PANELS))
-        edges = np.union1d(np.geomspace(-LOG_HALF, end, _PANELS + 1), bulk[bulk < end])
+        cuts = np.append(bulk, -self.network.tail(_knots(self.network), self.upper, log=True))
+        edges = np.union1d(np.geomspace(-LOG_HALF, end, _PANELS + 1), cuts[(cuts > -LOG_HALF) & (cuts < end)])
         left, right = edges[:-1], edges[1:]
         log_unit, done = -np.inf, np.zeros(4)
         for rounds_left in range(_MAX_ROUNDS, -1, -1):

@@ -63,7 +63,8 @@ class NeuronBatch:
             shapes = positive[SHAPE : SHAPE + len(activation.shapes), part]
             tail[part] = activation.tail(z[part], *shapes)
             if derive:
-                slopes[LOC, part] = activation.logpdf(z[part], *shapes)
+                # A law of counts learns only its shapes, and its density is costly.
+                slopes[LOC, part] = 0.0 if activation.discrete else activation.logpdf(z[part], *shapes)
                 if len(shapes):
                     by_shapes = activation.shape_gradient(z[part], tail[part], *shapes)
                     slopes[SHAPE : SHAPE + len(shapes), part] = by_shapes
