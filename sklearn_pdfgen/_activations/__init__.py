@@ -1,7 +1,7 @@
 """The CDFs that neurons use, and finding them by name."""
 
 from .base import Activation, Shape
-from .families import ACTIVATIONS, FOR_COUNTS, SEARCHED
+from .families import ACTIVATIONS, SEARCHED
 from .law import Law
 
 _MOST_SHAPES = 2  # A neuron in training has two slots for them.
@@ -51,4 +51,4 @@ def law_of(activation: Activation) -> object:
     return type(activation) if isinstance(activation, Law) else id(activation)
 
 
-__all__ = ["ACTIVATIONS", "FOR_COUNTS", "SEARCHED", "Activation", "Shape", "law_of", "resolve", "saved_form"]
+__all__ = ["ACTIVATIONS", "SEARCHED", "Activation", "Shape", "law_of", "resolve", "saved_form"]

@@ -6,7 +6,7 @@ need root finding come from the table at any size.
 """
 
 import math
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -73,9 +73,7 @@ class Evaluator:
     def __init__(self, network: Network) -> None:
         self.network = network
         self._tables: dict[str, LookupTable] = {}
-        self._one_quantile = [
-            QuantileInterpolant(partial(network.quantile, upper=up)) for up in (False, True)
-        ]
+        self._interpolants = [QuantileInterpolant(network, upper) for upper in (False, True)]
 
     def __call__(self, method: str, x: Array) -> Array:
         """`method` names one of scipy's."""
@@ -105,7 +103,9 @@ class Evaluator:
         """One quantile, or NaN where it takes the exact formula."""
         if not 0 < q < 1:
             return math.nan
-        return self._one_quantile[upper](q) if q <= 0.5 else self._one_quantile[not upper](1 - q)
+        if self.network.kind == "discrete":  # It rounds a quantile of its inner network, which comes here.
+            return float(self.network.quantile(np.array(q), upper))
+        return self._interpolants[upper](q) if q <= 0.5 else self._interpolants[not upper](1 - q)
 
     def draw(self, size: int, rng: Random) -> Array:
         """Independent values."""

@@ -18,14 +18,13 @@ from .moments import Moments
 from .network import Component, Network, State
 from .portable import Portable
 from .saving import dump_network, load_network
-from .text import component_lines, mass_lines, note_lines, shorten, show_value
+from .text import component_lines, mass_lines, note_lines, show_value
 from .to_scipy import to_scipy
 
 if TYPE_CHECKING:
     from scipy.stats._distribution_infrastructure import UnivariateDistribution
 
 _NUMBERS = Codec()
-_shorten = shorten
 _ALL = (-np.inf, np.inf)
 
 

@@ -17,7 +17,7 @@ from numpy.polynomial import chebyshev
 from scipy import special
 
 from .._typing import Array
-from .calibrated import Calibrated
+from .knots import knot_levels
 from .network import LOG_HALF, LOG_TINY, Network
 
 LogFunction: TypeAlias = Callable[[Array], tuple[Array, Array]]  # x -> sign of g, log |g|
@@ -77,13 +77,6 @@ def _unobserved(
             end_sign, end_log = g(np.clip([end], *support))
             result |= beyond & ~((sign == end_sign) & np.isclose(log_g, end_log, rtol=0, atol=1e-9))
     return result
-
-
-def _knots(network: Network) -> Array:
-    """Where a second layer bends the network. Quadrature would take many rounds to find them."""
-    inner = getattr(network, "inner", None)
-    below = _knots(inner) if inner else np.empty(0)
-    return np.append(below, network.x) if isinstance(network, Calibrated) else below
 
 
 class _Half:
@@ -146,7 +139,7 @@ class _Half:
     def integral(self, end: float) -> Sum:
         """The integral up to `end`."""
         bulk = -np.log(np.arange(1, _PANELS) / (2 * _PANELS))
-        cuts = np.append(bulk, -self.network.tail(_knots(self.network), self.upper, log=True))
+        cuts = np.append(bulk, -np.log(knot_levels(self.network, self.upper)))
         edges = np.union1d(np.geomspace(-LOG_HALF, end, _PANELS + 1), cuts[(cuts > -LOG_HALF) & (cuts < end)])
         left, right = edges[:-1], edges[1:]
         log_unit, done = -np.inf, np.zeros(4)

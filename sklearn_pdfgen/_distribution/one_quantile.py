@@ -1,67 +1,85 @@
 """Quantiles one at a time, as a loop asks for them.
 
-A root costs nearly as much for one level as for 25. So the first level in an octave of tail probability
-pays for the Chebyshev nodes of that octave, and later ones are interpolated, to the last digits, by the
-barycentric formula (Berrut and Trefethen, 2004). Which panel serves a level depends on that level alone, so
-a result never depends on what was asked before.
+A root costs nearly as much for one level as for hundreds. So the first level in an octave of tail
+probability pays for panels of Chebyshev nodes over that octave, and later ones are interpolated, to the last
+digits, by the barycentric formula (Berrut and Trefethen, 2004). Which panel serves a level depends on that
+level alone, so a result never depends on what was asked before.
 """
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from bisect import bisect
+from functools import cached_property
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
 from .._typing import Array
+from .knots import knot_levels
+from .network import Network
 
-_POINTS = chebyshev.chebpts2(25)
-_NODES = (_POINTS + 1) / 2  # On [0, 1]
+_POINTS = chebyshev.chebpts2(21)
 _TO_LAST_TERMS = np.linalg.inv(chebyshev.chebvander(_POINTS, len(_POINTS) - 1))[-3:]
 _WEIGHTS = (-1.0) ** np.arange(len(_POINTS)) * np.r_[0.5, np.ones(len(_POINTS) - 2), 0.5]
+_MARGIN = 1e-7  # Of a panel. The nodes keep this far from its ends, where the quantile may jump.
+_NODES = _MARGIN + (1 - 2 * _MARGIN) * (_POINTS + 1) / 2
 _RELATIVE = 1e-13  # The error allowed, which is a little above the noise of the roots themselves.
-_CUTS = (1, 8, 64, 512)  # Into how many panels an octave is cut, until one is smooth enough.
+_PARTS = 16  # A rough panel is cut into so many,
+_MOST_CUTS = 3  # and so often.
 _LEAST_LEVEL = 2.0**-40  # Lower levels are too rare to be worth a panel.
 
 
-class _Panel(NamedTuple):
-    values: Array
-    least: float
-    greatest: float
+class _Panels:
+    """Adjoining panels of levels, whose quantiles are found in one call."""
+
+    def __init__(self, network: Network, upper: bool, edges: Array) -> None:
+        levels = edges[:-1, None] + np.diff(edges)[:, None] * _NODES
+        values = network.quantile(levels.ravel(), upper).reshape(levels.shape)
+        least = values.min(axis=1)
+        self.offsets = values - least[:, None]
+        size = np.abs(values).min(axis=1)
+        # Far from zero, a relative error alone would be large beside the spread of the values.
+        allowed = _RELATIVE * np.minimum(size, 1e4 * self.offsets.max(axis=1)) + 4 * np.spacing(size)
+        self.smooth = (np.abs(self.offsets @ _TO_LAST_TERMS.T).sum(axis=1) <= allowed).tolist()
+        self.edges = edges.tolist()
+        self.least = least.tolist()
+        self.parts: dict[int, _Panels] = {}
 
 
 class QuantileInterpolant:
-    """Interpolates `quantiles`, a monotone function of an array of tail probabilities up to one half."""
+    """The quantiles of one tail of a network. Call it with NumPy's warnings off."""
 
-    def __init__(self, quantiles: Callable[[Array], Array]) -> None:
-        self._quantiles = quantiles
-        self._panels: dict[tuple[int, int, int], _Panel | None] = {}
+    def __init__(self, network: Network, upper: bool) -> None:
+        self._network = network
+        self._upper = upper
+        self._octaves: dict[int, _Panels] = {}
+
+    @cached_property
+    def _knots(self) -> Array:
+        return knot_levels(self._network, self._upper)
+
+    def _octave(self, exponent: int) -> _Panels:
+        if exponent not in self._octaves:
+            low, high = np.ldexp([0.5, 1.0], exponent)
+            edges = np.union1d([low, high], self._knots[(low < self._knots) & (self._knots < high)])
+            self._octaves[exponent] = _Panels(self._network, self._upper, edges)
+        return self._octaves[exponent]
 
     def __call__(self, p: float) -> float:
-        """The quantile; NaN beside a kink or a jump, and on a panel's end, where a jump may lie."""
-        if p < _LEAST_LEVEL:
+        """The quantile for a tail probability p; NaN where it takes the exact formula."""
+        if not _LEAST_LEVEL < p < 0.5:
             return math.nan
-        mantissa, exponent = math.frexp(p)
-        for cuts in _CUTS:
-            index, position = divmod((2 * mantissa - 1) * cuts, 1)
-            if not 1e-9 < position < 1 - 1e-9:
-                break
-            key = exponent, cuts, int(index)
-            if key not in self._panels:
-                self._panels[key] = self._build(np.ldexp(1 + (index + _NODES) / cuts, exponent - 1))
-            if panel := self._panels[key]:
-                # Rounding has put no node at 1e-300, so this only keeps a level on a node from dividing by 0.
+        panels = self._octave(math.frexp(p)[1])
+        for cuts in range(_MOST_CUTS + 1):
+            index = bisect(panels.edges, p) - 1
+            low, high = panels.edges[index : index + 2]
+            position = (p - low) / (high - low)
+            if panels.smooth[index] and _MARGIN < position < 1 - _MARGIN:
+                # The least float keeps a level that is right on a node from dividing by zero.
                 terms = _WEIGHTS / (position - _NODES + 1e-300)
-                offset = float(terms @ panel.values / terms.sum())
-                return min(panel.least + max(offset, 0.0), panel.greatest)
+                return panels.least[index] + max(float(terms / terms.sum() @ panels.offsets[index]), 0.0)
+            if panels.smooth[index] or cuts == _MOST_CUTS:
+                break
+            if index not in panels.parts:
+                panels.parts[index] = _Panels(self._network, self._upper, np.linspace(low, high, _PARTS + 1))
+            panels = panels.parts[index]
         return math.nan
-
-    def _build(self, levels: Array) -> _Panel | None:
-        values = self._quantiles(levels)
-        least = float(values.min())
-        offsets = values - least
-        error = np.abs(_TO_LAST_TERMS @ offsets).sum()
-        size = np.abs(values).min()
-        # Far from zero, a relative error alone would be large beside the spread of the values.
-        allowed = _RELATIVE * min(size, 100 * offsets.max()) + 4 * np.spacing(size)
-        return _Panel(offsets, least, float(values.max())) if error <= allowed else None

@@ -11,9 +11,10 @@ import numpy as np
 
 from .._typing import Array
 
-# Ten times a joint model of 256 features, which is the largest that can be fitted.
+# Each is several times what a joint model of 256 features needs, which is the largest that can be fitted.
 MAX_ARRAY_VALUES = 50_000_000
-MAX_ITEMS = 1_000_000  # Of everything outside arrays
+MAX_ITEMS = 5_000_000  # In lists and dicts, outside arrays
+MAX_CONTAINERS = 200_000
 MAX_NESTING = 64
 
 _ARRAY_KEYS = {"dtype", "shape", "values"}
@@ -49,19 +50,23 @@ class JsonReader:
     """Undoes `to_json` for one document, whose size it counts as it goes."""
 
     def __init__(self) -> None:
+        self._containers = 0
         self._items = 0
         self._array_values = 0
 
     def read(self, value: object, nesting: int = 0) -> object:
-        self._items += 1
-        if self._items > MAX_ITEMS or nesting > MAX_NESTING:
-            raise ValueError(f"it has over {MAX_ITEMS:,} items, or over {MAX_NESTING} levels of nesting")
         if value is None or isinstance(value, str | int | float):
             return value
-        if isinstance(value, list | tuple):
-            return [self.read(item, nesting + 1) for item in value]
-        if not isinstance(value, dict):
+        if not isinstance(value, list | tuple | dict):
             raise ValueError(f"it holds a {type(value).__name__}, which is no type of JSON")
+        self._containers += 1
+        self._items += len(value)
+        if self._containers > MAX_CONTAINERS or self._items > MAX_ITEMS:
+            raise ValueError(f"it has over {MAX_CONTAINERS:,} lists and dicts, or over {MAX_ITEMS:,} items")
+        if nesting > MAX_NESTING:
+            raise ValueError(f"it has over {MAX_NESTING} levels of nesting")
+        if not isinstance(value, dict):
+            return [self.read(item, nesting + 1) for item in value]
         if value.keys() == {"float"}:
             return _read_float(value)
         if value.keys() == _ARRAY_KEYS:

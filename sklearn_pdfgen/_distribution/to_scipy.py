@@ -1,6 +1,6 @@
 """A `Distribution` behind scipy's new interface, which then supplies all the arithmetic."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import stats
@@ -18,7 +18,7 @@ class Fitted:
     """A continuous distribution, as `scipy.stats.make_distribution` takes one. Its name is shown."""
 
     __make_distribution_version__ = "1.16.0"
-    parameters: ClassVar[dict[str, object]] = {}
+    parameters = ()
 
     def __init__(self, fitted: "Distribution") -> None:
         self._fitted = fitted

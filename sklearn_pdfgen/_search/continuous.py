@@ -26,6 +26,8 @@ def fit_continuous(sample: Sample, request: Request, loss: str) -> tuple[Network
         if evidence.windows is None
         else TruncatedLikelihood(evidence)
     )
+    column = sample.column
+    request = replace(request, counts=column.kind == "discrete" and (column.step, column.lowest) == (1, 0))
     refined = request.refine and request.size is None and request.solver == "lm"
     second = SecondLayer(sample) if refined else None
     if loss == "squared_error" and len(evidence.knots) > 3:

@@ -31,6 +31,7 @@ class Request:
     verbose: int = 0
     most: int = MAX_AUTO_NEURONS  # Where the size is free
     most_parameters: float = np.inf
+    counts: bool = False  # Whether the data are counts, for which the search also tries Poisson's law
     refine: bool = True  # Whether samples may get a second layer
 
     @property
@@ -60,6 +61,8 @@ def first_catalogue(request: Request, evidence: Evidence) -> Catalogue:
         if _levels_off(evidence):
             origin = _natural_wall(evidence, upper=False)[0]
             kinds.append(Kind(ACTIVATIONS["exponential"], (origin,), _CURE_RARITY, slow=True))
+        if request.counts:
+            kinds += _named_kinds(ACTIVATIONS["poisson"], evidence, covered=True)
     else:
         named = {id(a): a for a in request.neurons or request.activations}.values()
         covered = any(a.walls == 0 for a in named)
