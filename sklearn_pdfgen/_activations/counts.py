@@ -8,8 +8,6 @@ With b = x + 1/2 = e^z, the edge above the count k lies at b = k + 1, and the cl
 rise smoothly from 0 at b = 0. So each is a law of `incomplete` with its argument and its shape exchanged.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy import special
 
@@ -44,15 +42,29 @@ class CountLaw(Law):
     def _variance(self, *shapes: Values) -> Values:
         raise NotImplementedError
 
+    def ppf(self, p: Array, *shapes: Values) -> Array:
+        return self._invert(p, shapes, upper=False, start=self._rough_z(special.ndtri(p), *shapes))
+
+    def isf(self, p: Array, *shapes: Values) -> Array:
+        return self._invert(p, shapes, upper=True, start=self._rough_z(-special.ndtri(p), *shapes))
+
+    def _rough_z(self, normal: Array, *shapes: Values) -> Array:
+        """A start for a root: Wilson and Hilferty's quantile of the gamma with this mean and variance."""
+        mean = shapes[0] + 0.5
+        spread = np.sqrt(self._variance(*shapes)) / (3 * mean)
+        return (np.log(mean) + 3 * np.log(np.maximum(1 - spread**2 + normal * spread, 0.1))).ravel()
+
     def logpdf(self, z: Array, *shapes: Values) -> Array:
         mean = shapes[0]
         step = DIFFERENCE_STEP * np.minimum(np.sqrt(self._variance(*shapes)) / mean, 1)
 
-        def from_tail(log_tail: Callable[..., Array]) -> Array:
-            before, after = log_tail(z - step, *shapes), log_tail(z + step, *shapes)
-            return (before + after) / 2 + np.log(np.abs(after - before) / (2 * step))
-
-        logpdf = np.where(self.cdf(z, *shapes) < 0.5, from_tail(self.logcdf), from_tail(self.logsf))
+        lower = self.cdf(z, *shapes) < 0.5
+        logpdf = np.empty(lower.shape)
+        for log_tail, rows in ((self.logcdf, lower), (self.logsf, ~lower)):
+            if rows.any():
+                at, h, *own = (np.broadcast_to(array, rows.shape)[rows] for array in (z, step, *shapes))
+                before, after = log_tail(np.array([at - h, at + h]), *own)
+                logpdf[rows] = (before + after) / 2 + np.log(np.abs(after - before) / (2 * h))
         return np.where(np.isnan(logpdf), -np.inf, logpdf)
 
 

@@ -19,6 +19,7 @@ from scipy import special
 from .._typing import Array
 from .knots import knot_levels
 from .network import LOG_HALF, LOG_TINY, Network
+from .truncated import Truncated
 
 LogFunction: TypeAlias = Callable[[Array], tuple[Array, Array]]  # x -> sign of g, log |g|
 
@@ -80,13 +81,23 @@ def _unobserved(
 
 
 class _Half:
-    """One tail of a network, from its median on."""
+    """One tail of a network, from its median on, or from a later `start` in t."""
 
-    def __init__(self, network: Network, upper: bool, g: LogFunction, observed: tuple[float, float]) -> None:
+    def __init__(
+        self,
+        network: Network,
+        upper: bool,
+        g: LogFunction,
+        observed: tuple[float, float],
+        start: float = -LOG_HALF,
+    ) -> None:
         self.network = network
         self.upper = upper
         self.g = g
         self.observed = observed
+        self.start = start
+        # A far tail is a small part of the whole, and need not be known to as many digits.
+        self.goal = min(_GOAL * np.exp(start + LOG_HALF), _TOLERATED / 10)
 
     def sample(self, t: Array) -> tuple[Array, Array, Array, Array]:
         """x, the sign of h, log |h|, and the relative change of h from one float x to the next."""
@@ -100,9 +111,13 @@ class _Half:
         noise = np.where(noise < np.inf, noise, 0.0)
         return x.reshape(t.shape), sign.reshape(t.shape), log_g.reshape(t.shape) - t, noise.reshape(t.shape)
 
+    def sums(self) -> list[Sum]:
+        end = self.reach()
+        return [self.integral(end), self.remainder(end)]
+
     def reach(self) -> float:
         """The last t at which h can be trusted."""
-        t = np.geomspace(-LOG_HALF, -LOG_TINY, 8 * _PANELS)
+        t = np.geomspace(self.start, -LOG_TINY, 8 * _PANELS)
         x, _, log_h, noise = self.sample(t)
         valid = log_h < np.inf
         last = np.flatnonzero(valid).max(initial=0)
@@ -119,7 +134,7 @@ class _Half:
 
     def remainder(self, end: float) -> Sum:
         """The integral from `end` on."""
-        t = end - (end + LOG_HALF) * np.array([0.2, 0.1, 0.0])
+        t = end - (end - self.start) * np.array([0.2, 0.1, 0.0])
         x, sign, log_h, _ = self.sample(t)
         unobserved = float(_unobserved(x, sign, log_h + t, self.g, self.observed, self.network.support)[-1])
         if log_h[-1] == -np.inf:
@@ -140,7 +155,9 @@ class _Half:
         """The integral up to `end`."""
         bulk = -np.log(np.arange(1, _PANELS) / (2 * _PANELS))
         cuts = np.append(bulk, -np.log(knot_levels(self.network, self.upper)))
-        edges = np.union1d(np.geomspace(-LOG_HALF, end, _PANELS + 1), cuts[(cuts > -LOG_HALF) & (cuts < end)])
+        edges = np.union1d(
+            np.geomspace(self.start, end, _PANELS + 1), cuts[(cuts > self.start) & (cuts < end)]
+        )
         left, right = edges[:-1], edges[1:]
         log_unit, done = -np.inf, np.zeros(4)
         for rounds_left in range(_MAX_ROUNDS, -1, -1):
@@ -160,7 +177,7 @@ class _Half:
             sums = np.array([h @ _WEIGHTS, size @ _WEIGHTS, error, (size * unobserved) @ _WEIGHTS])
             # No panel gets better than the spacing of the floats x lets it.
             floor = 2 * np.median(size * noise, axis=1)
-            rough = error > np.maximum(_GOAL * (done[1] + sums[1].sum()), floor)
+            rough = error > np.maximum(self.goal * (done[1] + sums[1].sum()), floor)
             sums[2, ~rough] = 0.0
             rough &= half > _NARROWEST * left
             if not rounds_left or rough.sum() * len(_PARTS) > _MAX_PANELS:
@@ -192,22 +209,31 @@ def _point_sums(network: Network, g: LogFunction, observed: tuple[float, float])
     return [finite, *(Sum(np.inf, side, 1.0, 0.0, 0.0) for side in np.unique(sign[infinite]))]
 
 
-def _sums(network: Network, g: LogFunction, observed: tuple[float, float]) -> list[Sum]:
+def _sums(network: Network, g: LogFunction, observed: tuple[float, float], beyond_cells: bool) -> list[Sum]:
     if network.masses.probabilities.sum() > 1 - 1e-15:
         return _point_sums(network, g, observed)
-    sums = []
-    for upper in (False, True):
-        half = _Half(network, upper, g, observed)
-        end = half.reach()
-        sums += [half.integral(end), half.remainder(end)]
-    return sums
+    if beyond_cells and isinstance(network, Truncated):
+        # What lies beyond the summed cells of a discrete network is a tail of a plainer one. Its quantiles
+        # are many times quicker from there.
+        upper = network.high == np.inf
+        start = -network.inner.log_mass(network.low, network.high)[0]
+        if (upper or network.low == -np.inf) and -LOG_HALF < start < -LOG_TINY / 2:
+            sums = _Half(network.inner, upper, g, observed, start).sums()
+            return [part._replace(log_unit=part.log_unit + start) for part in sums]
+    return [part for upper in (False, True) for part in _Half(network, upper, g, observed).sums()]
 
 
 def expectation(
     network: Network, g: LogFunction, observed: tuple[float, float]
 ) -> tuple[float, float, float]:
     """The sign of E[g], the log of its size, and the share of E[|g|] from beyond the observed range."""
-    sums = np.array([(w + s[0], *s[1:]) for w, part in network.split() for s in _sums(part, g, observed)])
+    sums = np.array(
+        [
+            (w + s[0], *s[1:])
+            for w, part in network.split()
+            for s in _sums(part, g, observed, network.discrete)
+        ]
+    )
     infinite = sums[sums[:, 0] == np.inf]
     if len(infinite):
         if np.ptp(infinite[:, 1]):

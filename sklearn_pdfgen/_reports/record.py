@@ -7,7 +7,7 @@ from scipy import special
 
 from .._distribution import Distribution, State
 from .._distribution.text import count_names
-from .._losses import Likelihood
+from .._losses import SquaredError
 from .._losses.catalogue import Kind
 from .._search import Fit
 from .._search.candidates import Candidate
@@ -63,7 +63,7 @@ def _largest_error(fit: Fit, target: str, x: Array, y: Array) -> float:
 def _findings(trained: Trained, fitted: Distribution, of_samples: bool) -> State:
     findings: State = {"contenders": [tuple(contender) for contender in _contenders(trained)]}
     # The errors of a table's rows, or of an empirical CDF's, are far from independent.
-    if of_samples and isinstance(trained.task.loss, Likelihood):
+    if of_samples and not isinstance(trained.task.loss, SquaredError):
         candidates = [trained.candidate, *trained.rivals]
         findings["errors"] = standard_errors(trained.task, candidates, fitted.components)
     return findings
