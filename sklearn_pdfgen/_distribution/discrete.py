@@ -130,7 +130,7 @@ class Discrete(Network):
             log_mass = self.inner.log_mass(*ends)[0]
             if is_left_out and log_mass > -np.inf:
                 parts += [(log_mass + w, part) for w, part in Truncated(self.inner, *ends).split()]
-        return parts
+        return [(w, part) for w, part in parts if w > np.log(_NEGLIGIBLE)]
 
     def landmarks(self) -> Array:
         return self.grid.round(self.inner.landmarks())

@@ -51,6 +51,7 @@ class Grid(NamedTuple):
         """The k of the least value at or above each x."""
         return -self._replace(origin=-self.origin).floor(-x)
 
+    @np.errstate(invalid="ignore")
     def holds(self, x: Array) -> Array:
         """Which x are values of the grid."""
         return np.abs(x - self.value(self.nearest(x))) <= self.tolerance * self.step

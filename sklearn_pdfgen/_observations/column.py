@@ -9,22 +9,24 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from .._distribution import Grid
+from .._distribution.grid import ON_GRID
 from .._typing import Array
 from . import rounding
-from .compression import TAIL_ROWS, compress
+from .compression import compress
 from .evidence import UNBOUNDED, Bounds
 from .heaps import Tally
 from .intervals import Intervals
-from .rows import Rows, merge
+from .rows import TAIL_ROWS, Rows, merge
 from .ties import LEAST_HEAP, MAX_POINT_MASSES
 
 _MAX_SIZE = 1e10  # Beyond this, rounding in the likelihood would pass for evidence.
 _MASS_WIDTH = 0.01  # Of the range between these quantiles of the other rows:
 _BULK = np.array([0.1, 0.9]) + 1e-9
 _HANDFUL = 12  # Values on a grid. With more, a smooth curve through them says more than their counts do.
-_LISTED = 30  # The same for values that fill no grid. More may be a few rows that were copied.
+_LISTED = 64  # The same for values that fill no grid. More may be a few rows that were copied.
 _UNLISTED = 0.02  # The most that Good and Turing's chance of a new value may be, for a list to be complete.
 _APART = 2  # More heaps than this are a habit of recording, and a textbook fit takes them as they are.
+_NEAR_LIMIT = 0.05  # Of the range of the other rows.
 _CLIFF = 12.0  # Rows. A cell that should hold so many, and is empty, lies beyond the end of a scale.
 
 
@@ -73,8 +75,8 @@ def read_column(summary: Intervals, hints: Hints) -> Reading:
     tied = exact.counts if summary._whole else exact.counts**2 / exact.squares
     whole_numbers = hints.resolution is None and rounding.are_whole(exact.lower)
     # The intervals of a summary lie between many exact values. A user's own show a continuous quantity.
-    all_recorded = len(tied) >= min(rows.bounded.sum(), TAIL_ROWS)
-    counting = whole_numbers and all_recorded and tied.max(initial=0) > 1.5
+    has_intervals = len(tied) < rows.bounded.sum()
+    counting = whole_numbers and (len(tied) >= TAIL_ROWS if has_intervals else tied.max() > 1.5)
     discrete = counting if hints.discrete is None else hints.discrete
 
     grid = _find_grid(exact.lower, tied, hints.resolution, whole_numbers and discrete)
@@ -105,10 +107,13 @@ def read_column(summary: Intervals, hints: Hints) -> Reading:
     if discrete and grid is None and shares.min() < 1:
         raise ValueError("discrete=True, but these rows show no grid. Give its step as resolution.")
 
+    bounds = hints.bounds
+    if whole_range and not discrete:
+        bounds, shares = _saturate(rows, shares, bounds)
+
     counts = rows.counts * (size / rows.counts.sum())
     rest = rows._replace(counts=counts * (1 - shares)).take(shares < 1)
     values = rows.lower[shares > 0]
-    bounds = hints.bounds
     if grid and discrete:
         grid = _with_lowest(grid, rows, bounds)
         bounds = _unrounded_bounds(rest, grid, bounds, find_ends=whole_range)
@@ -184,10 +189,29 @@ def _is_coarse(counts: Array) -> bool:
     return bool(repeated and (len(counts) <= _HANDFUL or np.sort(counts)[-2:].sum() > counts.sum() / 2))
 
 
+def _saturate(rows: Rows, shares: Array, bounds: Bounds) -> tuple[Bounds, Array]:
+    """A point mass at an end of the data, with other rows up against it, is a limit such as a sensor's.
+
+    Returns the bounds with those limits, and the shares. Only the inner half of such a cell has other rows.
+    """
+    limits, shares = list(bounds), shares.copy()
+    others = rows.take(shares == 0)
+    if len(others.counts) < 2 or not rows.bounded.all():
+        return bounds, shares
+    reach = _NEAR_LIMIT * (others.upper.max() - others.lower.min())
+    for end, nearest in ((0, others.lower.min()), (-1, others.upper.max())):
+        value = rows.lower[end]
+        # Across zero the point mass is a code, such as -1 for "unknown", and zero is the likelier wall.
+        if shares[end] and 0 < (nearest - value) * (-1 if end else 1) < reach and nearest * value >= 0:
+            limits[end] = float(value)
+            shares[end] = (1 + shares[end]) / 2
+    return (limits[0], limits[1]), shares
+
+
 def _with_lowest(grid: Grid, rows: Rows, bounds: Bounds) -> Grid:
     """The grid, with no cell below zero for data that have none there."""
     ends = np.concatenate(rows.ends)
-    if ends[np.isfinite(ends)].min() < -grid.step / 2 or -np.inf < bounds[0] < 0:
+    if ends[np.isfinite(ends)].min() < -ON_GRID * grid.step or -np.inf < bounds[0] < 0:
         return grid
     return grid._replace(lowest=float(grid.value(grid.ceil(np.zeros(())))) + 0.0)
 

@@ -7,13 +7,12 @@ from .._numerics.merging import run_starts
 from .._typing import Array
 from . import rounding
 from .heaps import Tally
-from .rows import Rows, balanced_knots, cut, levels, merge, narrow, snap
+from .rows import TAIL_ROWS, Rows, balanced_knots, cut, levels, merge, narrow, snap
 from .ties import LEAST_HEAP
 
 MAX_ROWS = 8192  # Up to this many distinct rows, nothing is lost.
 
 _LEVELS = levels(1536)
-TAIL_ROWS = 128  # Kept as they are at each end: they place the walls, and show how rows were copied.
 _WIDE_ENDS = 96  # Wide rows are then fewer than 96^2 / 2.
 _SPARSER = 2.0  # A cell so much emptier than a neighbour is split, so that no count is spread over a gap.
 _MAX_GAPS = 256

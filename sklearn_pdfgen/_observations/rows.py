@@ -8,6 +8,8 @@ import numpy as np
 from .._numerics.merging import merge_equal_rows
 from .._typing import Array
 
+TAIL_ROWS = 128  # A summary keeps these at each end: they place the walls, and show the ties.
+
 _NARROW_SHARE = 0.01  # A density is nearly flat over an interval that holds less of the data than this.
 
 

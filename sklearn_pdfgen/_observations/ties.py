@@ -19,6 +19,7 @@ import numpy as np
 from scipy import special
 
 from .._typing import Array
+from .rows import TAIL_ROWS
 
 MAX_POINT_MASSES = 512  # They take 8 kB of a saved model.
 LEAST_HEAP = 5  # Rows. A lighter point mass would be little more than a training row.
@@ -58,21 +59,24 @@ def explain_ties(cells: Array | None, counts: Array, single: Array, may_be_copie
         return Ties(values[:0], np.empty(0), 1.0)
     if len(counts) == 1:
         return Ties(values, np.ones(1), 1.0)
-    weighted = _in_strata(counts[values]) & may_be_copies
-    free = values[~weighted]
+    weights = _represented(counts, single)
+    in_strata = _in_strata(counts[values]) & may_be_copies
+    strata, free = values[in_strata], values[~in_strata]
     heavy = free[counts[free] >= LEAST_HEAP]
     heavy = heavy[np.argsort(-counts[heavy], kind="stable")[: 4 * MAX_POINT_MASSES]]
     # An even sample stands for the light values. Each heavy one counts for itself.
     light = np.setdiff1d(free, heavy, assume_unique=True)
     stride = len(light) // _JUDGED + 1
     places = np.append(heavy, light[::stride])
-    stands_for = np.append(np.ones(len(heavy)), np.full(len(light[::stride]), stride))
+    stands_for = np.append(weights[heavy], stride * weights[light[::stride]])
     own = counts[places]
+    typical = np.quantile(counts[values], 0.5, weights=weights[values], method="inverted_cdf")
+    most_copies = 4 * typical if may_be_copies else 0.0
 
     ordinary = counts.copy()
     for _ in range(_ROUNDS):
         rates = _rates(cells, ordinary, places)
-        g, heaped = _judge(own, rates, stands_for, may_be_copies)
+        g, heaped = _judge(own, rates, stands_for, most_copies)
         found = np.flatnonzero((heaped > 0.5) & (own >= LEAST_HEAP))[:MAX_POINT_MASSES]
         by_chance = np.where(rates.isolated, 0.0, rates.mean)
         ordinary[places] = own
@@ -82,11 +86,25 @@ def explain_ties(cells: Array | None, counts: Array, single: Array, may_be_copie
     found = found[np.argsort(places[found])]
 
     # Kish's design effect: the mean, over ordinary rows, of how many are copies of that row.
-    strata = counts[values[weighted]]
-    rows = stands_for * (1 - heaped) * own
-    together = rows @ (np.maximum(own - rates.mean, 0) if g > 1 else np.ones(len(own))) + strata @ strata
-    copies = max(together / (rows.sum() + strata.sum() + 1e-300), 1.0)
+    rows = np.append(stands_for * (1 - heaped) * own, weights[strata] * counts[strata])
+    alike = np.append(np.maximum(own - rates.mean, 0) if g > 1 else np.ones(len(own)), counts[strata])
+    copies = max(rows @ alike / (rows.sum() + 1e-300), 1.0)
     return Ties(places[found], 1 - by_chance[found] / own[found], float(copies))
+
+
+def _represented(counts: Array, single: Array) -> Array:
+    """How many distinct values each stands for.
+
+    A summary keeps heaps wherever they are, but other values only in its tails. Those stand for the bulk.
+    """
+    weights = np.ones(len(counts))
+    outer = single.copy()
+    outer[TAIL_ROWS:-TAIL_ROWS] = False
+    if not single.all() and outer.sum() > TAIL_ROWS:
+        typical = np.median(counts[outer])
+        outer &= counts < LEAST_HEAP * typical
+        weights[outer] += counts[~single].sum() / counts[outer].sum()
+    return weights
 
 
 def _in_strata(counts: Array) -> Array:
@@ -125,12 +143,11 @@ def _rates(cells: Array | None, counts: Array, places: Array) -> _Rates:
     return _Rates((trust * curve + window) / (trust + 1), totals.max(axis=0), ~first.any(axis=0))
 
 
-def _judge(counts: Array, rates: _Rates, stands_for: Array, may_be_copies: bool) -> tuple[float, Array]:
+def _judge(counts: Array, rates: _Rates, stands_for: Array, most_copies: float) -> tuple[float, Array]:
     """The likeliest g, and under it the chance that each value is a heap."""
     if not len(counts):
         return 1.0, counts
-    most = 4 * np.median(counts) if may_be_copies else 1.0
-    g = np.append(1.0, 1 + np.geomspace(0.1, most, 12) if may_be_copies else [])[:, None]
+    g = np.append(1.0, 1 + np.geomspace(0.1, most_copies, 12) if most_copies else [])[:, None]
     by_chance = g * (1 / special.exprel(-rates.mean / g) - 1)
     mean = by_chance + (g - 1) + 1e-9
     excess = mean * (g - 1) + by_chance**2 * (_ROUGHNESS**2 + g / (rates.support + 1))
