@@ -18,6 +18,7 @@ from sklearn_pdfgen._diagnostics.bootstrap import Bootstrap
 from sklearn_pdfgen._diagnostics.empirical import Empirical
 from sklearn_pdfgen._diagnostics.inputs import RowOptions, read_samples
 from sklearn_pdfgen._diagnostics.tails import with_tail_doubt
+from sklearn_pdfgen._diagnostics.windows import windows_of
 
 QUICK = {"n_resamples": 19, "random_state": 0}
 X = np.random.default_rng(0).normal(10, 2, (200, 1))
@@ -380,3 +381,49 @@ def test_random_tails_are_distributions_that_keep_the_bulk(seed, censored):
     at = doubted.ppf(levels)
     assert_allclose([doubted.cdf(at), doubted.sf(at)], [levels, 1 - levels], rtol=1e-7)
     assert_allclose(doubted.pdf(at), (doubted.cdf(at + 1e-4) - doubted.cdf(at - 1e-4)) / 2e-4, rtol=1e-4)
+
+
+def late_entries(life, rng):
+    """Rows that are followed for a fixed time from their entry, if they live to enter."""
+    entry = rng.uniform(5, 12, len(life))
+    life, entry = life[life > entry], entry[life > entry]
+    return {
+        "X": np.minimum(life, entry + 3),
+        "censored": life > entry + 3,
+        "truncation": np.c_[entry, np.full(len(entry), np.inf)],
+    }
+
+
+def test_empirical_cdf_counts_rows_at_risk_from_their_entry():
+    rng = np.random.default_rng(0)
+    entry = rng.integers(0, 10, 100).astype(float)
+    x, hidden = entry + rng.integers(1, 9, 100), rng.random(100) < 0.3
+    times = np.arange(1, x.max())
+    hazards = [np.sum((x == t) & ~hidden) / np.sum((entry < t) & (t <= x)) for t in times]
+    data = read_samples(textbook(), x, RowOptions(None, hidden, (entry, None))).intervals
+    found = np.interp(times + 0.5, *Empirical.of(data._rows, windows_of(data)).corners())
+    assert_allclose(1 - found, np.cumprod(1 - np.array(hazards)), atol=1e-12)
+
+
+@pytest.mark.parametrize("width", [np.inf, 0.6])
+def test_empirical_cdf_undoes_upper_and_double_truncation(width):
+    x, high = np.random.default_rng(0).uniform(0, [[1], [1.6]], (2, 2000))
+    seen = (high - width < x) & (x < high)
+    data = read_samples(textbook(), x[seen], RowOptions(truncation=np.c_[high - width, high][seen])).intervals
+    at = [0.25, 0.5, 0.75]
+    assert_allclose(np.interp(at, *Empirical.of(data._rows, windows_of(data)).corners()), at, atol=0.06)
+
+
+@pytest.mark.parametrize("kind", ["deductible", "late entry"])
+def test_truncated_rows_are_tested(kind):
+    def record(x):
+        return late_entries(x, rng) if kind == "late entry" else {"X": x[x > 8], "truncation": (8, None)}
+
+    rng = np.random.default_rng(0)
+    right, wrong = record(rng.normal(10, 2, 600)), record(rng.normal(np.tile([9, 13], 300), 0.8))
+    assert goodness_of_fit(textbook(), **right, **QUICK).pvalue > 0.05
+    assert goodness_of_fit(textbook(), **wrong, **QUICK).pvalue == 0.05
+    x = right.pop("X")
+    lower, upper, counts = resamples(textbook(), x, **right)
+    assert lower @ counts / counts.sum() == pytest.approx(x.mean(), abs=0.15)
+    assert counts[upper == np.inf].sum() == pytest.approx(np.sum(right.get("censored", 0)), rel=0.2)

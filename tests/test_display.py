@@ -361,3 +361,13 @@ def test_calibration_curve(joint):
     ):
         with pytest.raises(ValueError, match=message):
             show(predicted, **options)
+
+
+def test_truncated_data_are_drawn_as_part_of_the_population():
+    x = 10 * np.random.default_rng(0).weibull(2, (3000, 1))
+    x = x[x[:, 0] > 6]
+    model = fit(x, "weibull", truncation=(6, None))
+    at, drawn = show(model, x, truncation=(6, None), kind="cdf").data_.get_data()
+    assert_allclose(drawn, stats.weibull_min.cdf(at, 2, scale=10), atol=0.05)
+    with pytest.raises(ValueError, match="pass truncation"):
+        show(model, x)

@@ -100,6 +100,8 @@ class Bootstrap:
             training = replace(training, bounds=settings.bounds, weighted=None)
             if not model._censored:
                 training = replace(training, above=None, below=None)
+            if not model._truncated:
+                training = replace(training, windows=None, unrounded=None)
         return replace(exact, settings=settings, training=training)
 
     def run(self, measure: Measure, n_resamples: int, n_jobs: int | None, seed: Seed, verbose: int) -> Array:

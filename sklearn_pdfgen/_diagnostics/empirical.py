@@ -28,8 +28,9 @@ class Empirical:
     cdf: Array
 
     @classmethod
-    def of(cls, rows: Rows) -> Self:
-        lower, upper, shares = _support_intervals(rows)
+    def of(cls, rows: Rows, windows: Rows | None = None) -> Self:
+        """With `windows`, this is the distribution of the values that lie in the range of any of them."""
+        lower, upper, shares = _support_intervals(rows, windows)
         start, end = np.isinf(lower), np.isinf(upper)
         inner = ~(start | end)
         first = upper[start].min() if start.any() else -np.inf
@@ -45,16 +46,23 @@ class Empirical:
 
 
 class CensoringLaw(NamedTuple):
-    """The limits at which observation ends, in order, and the chance of each."""
+    """The limits at which observation ends, in order, and the hazard of its ending at each."""
 
     limits: Array
-    shares: Array
+    hazards: Array
 
-    def draw(self, size: int, rng: np.random.Generator) -> Array:
-        return rng.choice(self.limits, size, p=self.shares)
+    @property
+    def _cumulative(self) -> Array:
+        # A hazard of one is kept finite, as further rows may enter after it.
+        return running(-np.log1p(-self.hazards.clip(0, 1 - _NO_MASS)))
+
+    def draw(self, starts: Array, rng: np.random.Generator) -> Array:
+        """A limit at or above each start."""
+        reached = self._cumulative[np.searchsorted(self.limits, starts)] + rng.exponential(size=len(starts))
+        return np.append(self.limits, np.inf)[np.searchsorted(self._cumulative[1:], reached)]
 
     def chance_to_reach(self, x: Array) -> Array:
-        return (1 - running(self.shares)[np.searchsorted(self.limits, x)]).clip(0)
+        return np.exp(-self._cumulative[np.searchsorted(self.limits, x)])
 
 
 @np.errstate(invalid="ignore")
@@ -68,21 +76,53 @@ def on_grid(rows: Rows, grid: Grid | None) -> Rows:
     return merge(rows._replace(lower=lower, upper=upper))
 
 
-def product_limit(events: Array, counts: Array, others: Array, other_counts: Array) -> Array:
-    """Kaplan and Meier's share for each of the ordered `events`, and last the share beyond them all.
+def covering(first: Array, last: Array, weights: Array, size: int) -> Array:
+    """For each of `size` places, the sum of the weights of the ranges [first, last) that cover it."""
+    return np.cumsum(np.bincount(first, weights, size + 1) - np.bincount(last, weights, size + 1))[
+        :size
+    ].clip(0)
 
-    S(t) is the product of 1 - events / (rows at risk) up to t (Kaplan and Meier, 1958). The `others` are
-    known only to outlast their value, so they are still at risk in a tie.
+
+def _count_from(values: Array, counts: Array, starts: Array) -> Array:
+    """The count of the values at or above each start."""
+    order = np.argsort(values)
+    return running(counts[order][::-1])[::-1][np.searchsorted(values[order], starts)]
+
+
+def _hazards(events: Array, counts: Array, others: Array, other_counts: Array, windows: Rows | None) -> Array:
+    """For each of the ordered `events`, its count over that of the rows at risk.
+
+    The `others` are known only to outlast their value, so they are still at risk in a tie. Under truncation,
+    a row is at risk only above the lower end of its window.
     """
-    order = np.argsort(others)
-    outlasting = running(other_counts[order][::-1])[::-1][np.searchsorted(others[order], events)]
-    hazard = counts / (np.cumsum(counts[::-1])[::-1] + outlasting)
-    return np.append(1.0, np.cumprod(1 - hazard)) * np.append(hazard, 1.0)
+    at_risk = np.cumsum(counts[::-1])[::-1] + _count_from(others, other_counts, events)
+    if windows is not None:
+        at_risk -= _count_from(windows.lower, windows.counts, events)
+    return counts / np.maximum(at_risk, counts)
 
 
-def censoring_limits(rows: Rows) -> tuple[CensoringLaw | None, CensoringLaw | None]:
+def _product_limit(seen: Rows, censored: Rows, windows: Rows | None) -> Array:
+    """The share of each row that was seen, and last the share beyond them all.
+
+    S(t) is the product of 1 - hazard up to t (Kaplan and Meier, 1958).
+    """
+    hazards = _hazards(seen.upper, seen.counts, censored.lower, censored.counts, windows)
+    return np.append(1.0, np.cumprod(1 - hazards)) * np.append(hazards, 1.0)
+
+
+def _mirrored(rows: Rows) -> Rows:
+    return rows._replace(lower=-rows.upper, upper=-rows.lower).take(slice(None, None, -1))
+
+
+def _closed_below(windows: Rows) -> Rows:
+    return windows._replace(lower=np.nextafter(windows.lower, -np.inf))
+
+
+def censoring_limits(
+    rows: Rows, windows: Rows | None = None
+) -> tuple[CensoringLaw | None, CensoringLaw | None]:
     """The limits above which values are censored, and the negatives of those below which they are."""
-    return _limits(rows.lower, rows.upper, rows.counts), _limits(-rows.upper, -rows.lower, rows.counts)
+    return _limits(rows, windows), _limits(_mirrored(rows), windows and _mirrored(windows))
 
 
 def chance_uncensored(rows: Rows, x: Array) -> Array:
@@ -94,35 +134,39 @@ def chance_uncensored(rows: Rows, x: Array) -> Array:
     return chance
 
 
-def _limits(lower: Array, upper: Array, counts: Array) -> CensoringLaw | None:
-    """Where observation ends, and how often: Kaplan-Meier with censored and other rows changing roles."""
-    ended = np.isinf(upper) & np.isfinite(lower)
+def _limits(rows: Rows, windows: Rows | None) -> CensoringLaw | None:
+    """Kaplan-Meier with censored and other rows changing roles. A row may be censored as it enters."""
+    ended = np.isinf(rows.upper) & np.isfinite(rows.lower)
     if not ended.any():
         return None
-    limits, which = np.unique(lower[ended], return_inverse=True)
-    shares = product_limit(limits, np.bincount(which, counts[ended]), upper[~ended], counts[~ended])
-    return CensoringLaw(np.append(limits, np.inf), shares)
+    limits, which = np.unique(rows.lower[ended], return_inverse=True)
+    counts = np.bincount(which, rows.counts[ended])
+    entries = windows and _closed_below(windows)
+    return CensoringLaw(limits, _hazards(limits, counts, rows.upper[~ended], rows.counts[~ended], entries))
 
 
-def _support_intervals(rows: Rows) -> tuple[Array, Array, Array]:
+def _support_intervals(rows: Rows, windows: Rows | None) -> tuple[Array, Array, Array]:
     """The intervals that hold mass, in order, and the share of each."""
     thin = narrow(rows)
     seen, wide = rows.take(thin), rows.take(~thin)
     if not seen.exact.all():
         seen = merge(cut(seen, np.union1d(seen.lower, seen.upper)))
-    if np.isinf(wide.upper).all():
-        shares = product_limit(seen.upper, seen.counts, wide.lower, wide.counts)
+    # A limit that all windows share changes no share.
+    lows_vary, highs_vary = (windows is not None and len(np.unique(windows.ends[k])) > 1 for k in (0, 1))
+    if np.isinf(wide.upper).all() and not highs_vary:
+        shares = _product_limit(seen, wide, windows if lows_vary else None)
         lower, upper = np.append(seen.lower, wide.lower.max(initial=-np.inf)), np.append(seen.upper, np.inf)
-    elif np.isinf(wide.lower).all():
-        shares = product_limit(-seen.lower[::-1], seen.counts[::-1], -wide.upper, wide.counts)[::-1]
-        lower, upper = np.append(-np.inf, seen.lower), np.append(wide.upper.min(), seen.upper)
+    elif np.isinf(wide.lower).all() and not lows_vary:
+        entries = _closed_below(_mirrored(windows)) if windows and highs_vary else None
+        shares = _product_limit(_mirrored(seen), _mirrored(wide), entries)[::-1]
+        lower, upper = np.append(-np.inf, seen.lower), np.append(wide.upper.min(initial=np.inf), seen.upper)
     else:
-        lower, upper, shares = _turnbull(compress(rows, whole=False))
+        lower, upper, shares = _turnbull(compress(rows, whole=False), windows)
     held = np.isfinite(upper - lower) | (shares > _NO_MASS)
     return lower[held], upper[held], shares[held]
 
 
-def _turnbull(rows: Rows) -> tuple[Array, Array, Array]:
+def _turnbull(rows: Rows, windows: Rows | None) -> tuple[Array, Array, Array]:
     """Mass can lie only where the start of a row is followed at once by the end of one (Turnbull, 1976)."""
     ends = np.union1d(rows.lower, rows.upper)
     # End k has rank 2k, and the open stretch after it 2k + 1.
@@ -133,5 +177,18 @@ def _turnbull(rows: Rows) -> tuple[Array, Array, Array]:
     innermost = np.append(starts[1:] > following[:-1], True)
     starts, stops = starts[innermost], following[innermost]
     covered = np.searchsorted(starts, first), np.searchsorted(stops, last, "right")
-    shares = self_consistent(*covered, rows.counts, np.zeros(len(starts)), _TURNBULL_ROUNDS)
-    return ends[starts // 2], ends[stops // 2], shares
+    lower, upper = ends[starts // 2], ends[stops // 2]
+    if windows is None:
+        return lower, upper, self_consistent(*covered, rows.counts, np.zeros(len(lower)), _TURNBULL_ROUNDS)
+
+    def exposure(first: Array, last: Array, counts: Array) -> Array:
+        below = running(shares)
+        return covering(first, last, counts / (below[last] - below[first]).clip(_NO_MASS), len(shares))
+
+    # Each share is its expected count over its chance of being seen, both of which depend on all shares.
+    inside = np.searchsorted(upper, windows.lower, "right"), np.searchsorted(upper, windows.upper, "right")
+    shares = np.full(len(lower), 1 / len(lower))
+    for _ in range(_TURNBULL_ROUNDS):
+        shares *= exposure(*covered, rows.counts) / exposure(*inside, windows.counts).clip(_NO_MASS)
+        shares /= shares.sum()
+    return lower, upper, shares

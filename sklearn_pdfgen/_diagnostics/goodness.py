@@ -5,7 +5,8 @@ With u the model's CDF and G(u) the empirical one, the statistics are (Anderson 
     ks = max |G - u|,    cvm = n int (G - u)^2 du,    ad = n int (G - u)^2 / (u (1 - u)) du.
 
 G is level between observations, and climbs evenly across a rounding cell, a bin or a point mass. Where rows
-are censored, G is noisier, so the squared gap is weighted by the chance of a value being seen there.
+are censored, G is noisier, so the squared gap is weighted by the chance of a value being seen there. Under
+truncation, u is what the model expects of the rows that could be seen.
 """
 
 from collections.abc import Callable
@@ -25,6 +26,7 @@ from .._validation.windows import TruncationLike
 from .bootstrap import MAX_RESAMPLES, Bootstrap
 from .empirical import Empirical, chance_uncensored, on_grid
 from .inputs import RowOptions, Samples, check_model, read_samples
+from .windows import cdf_of_seen, windows_of
 
 _LEAST_TAIL = 1e-15  # Beyond this, u has lost its digits. A value on a wall counts as this unlikely.
 _TIE = 1e-9  # Statistics this close differ only by rounding.
@@ -48,9 +50,9 @@ def goodness_of_fit(
     """Test whether samples of one feature could have come from the model.
 
     A fit is closer to its own data than the truth is, so tabled p-values are far too high. Here, data sets
-    are drawn from the fit, recorded as X was (rounded, weighted, censored or binned), and each fitted anew,
-    with the search for whatever is left at "auto". A small p-value says that X is further from its fit than
-    they are from theirs.
+    are drawn from the fit, recorded as X was (rounded, weighted, censored, truncated or binned), and each
+    fitted anew, with the search for whatever is left at "auto". A small p-value says that X is further from
+    its fit than they are from theirs.
 
     Parameters
     ----------
@@ -126,7 +128,9 @@ def _distance(
     distribution: Distribution, data: Intervals, statistic: str, size: float, grid: Grid | None
 ) -> float:
     x, g, seen = _corners(distribution, data, grid)
-    u = np.maximum.accumulate(distribution.cdf(x)).clip(_LEAST_TAIL, 1 - _LEAST_TAIL)
+    windows = windows_of(data, grid)
+    u = cdf_of_seen(distribution, data._rows, windows, x) if windows else distribution.cdf(x)
+    u = np.maximum.accumulate(u).clip(_LEAST_TAIL, 1 - _LEAST_TAIL)
     gap = g - u
     width = np.diff(u)
     if statistic == "ks":
@@ -135,7 +139,9 @@ def _distance(
         return float(size * (seen * width) @ (gap[:-1] ** 2 + gap[:-1] * gap[1:] + gap[1:] ** 2) / 3)
     if _holds_impossible_row(distribution, data._rows, grid):
         return np.inf
-    below, above = _log_tail(distribution.logcdf, x, u), _log_tail(distribution.logsf, x, 1 - u)
+    below, above = np.log(u), np.log(1 - u)
+    if windows is None:
+        below, above = _log_tail(distribution.logcdf, x, u), _log_tail(distribution.logsf, x, 1 - u)
     # Level stretches have a closed form, which an outlier's logarithm needs; climbs have quadrature.
     level = g[:-1] ** 2 * np.diff(below) - (1 - g[:-1]) ** 2 * np.diff(above) - width
     climbs = np.flatnonzero((np.diff(g) > 0) & (width > 0))

@@ -11,11 +11,12 @@ from .._distribution import Discrete, Distribution, Grid
 from .._estimators.mixture import MixtureCDFRegressor
 from .._estimators.one_feature import Records, read_records
 from .._observations.intervals import Intervals
+from .._observations.truncation import truncate
 from .._typing import Array
 from .._validation.arrays import censored_ends
 from .._validation.codecs import Codec
 from .._validation.frames import encode_table, is_frame, read_table
-from .._validation.windows import TruncationLike
+from .._validation.windows import TruncationLike, read_windows
 
 Samples = ArrayLike | Intervals
 
@@ -83,13 +84,18 @@ def read_matrix(X: ArrayLike, codecs: Sequence[Codec]) -> Array:
     return rows
 
 
+def _truncated(data: Intervals, windows: Array | None) -> Intervals:
+    return data if windows is None or np.isinf(windows).all() else truncate(data, windows)
+
+
 def as_dataset(records: Records, codec: Codec) -> Dataset:
     present = records.present()
     if not present.total:
         raise ValueError("X has no values: each row is missing, or has a sample_weight of zero.")
     x = present.x
     lower, upper = (x, x) if present.flags is None else censored_ends(x, present.flags)
-    return Dataset(Intervals(lower, upper, present.weights), codec, 1 - present.total / records.total)
+    data = Intervals(lower, upper, present.weights)
+    return Dataset(_truncated(data, present.windows), codec, 1 - present.total / records.total)
 
 
 def read_samples(model: MixtureCDFRegressor | Distribution, X: Samples, options: RowOptions) -> Dataset:
@@ -99,9 +105,12 @@ def read_samples(model: MixtureCDFRegressor | Distribution, X: Samples, options:
         raise ValueError(several.format(n_features))
     codec = getattr(getattr(model, "distribution_", model), "codec", None)
     if isinstance(X, Intervals):
-        if options.any_given:
-            raise ValueError("Intervals carry their own counts, censoring and truncation. Pass them alone.")
-        return Dataset(X, codec or Codec())
+        if options.sample_weight is not None or options.censored is not None:
+            raise ValueError("Intervals carry their own counts and censoring. Pass them alone.")
+        require_what_was_fitted(model, options._replace(sample_weight=1, censored=0))
+        n_rows = len(X) if X._given is None else len(X._given[0])
+        codec = codec or Codec()
+        return Dataset(_truncated(X, read_windows(options.truncation, n_rows, codec)), codec)
     require_what_was_fitted(model, options)
     shape = np.shape(X)
     if len(shape) == 2 and shape[1] > 1:

@@ -1,15 +1,16 @@
-"""New data from a distribution, recorded as the user's were: rounded, weighted, censored or binned."""
+"""New data, recorded as the user's were: rounded, weighted, censored, truncated or binned."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from .._distribution import Distribution, Grid
-from .._observations.evidence import Bounds
+from .._observations.evidence import UNBOUNDED, Bounds
 from .._observations.intervals import Intervals
-from .._observations.rows import Rows, narrow, running
+from .._observations.rows import Rows, Windows, merge, narrow, running
 from .._typing import Array
 from .empirical import CensoringLaw, censoring_limits, on_grid
+from .windows import quantiles_within, windows_of
 
 MAX_DRAWS = 20_000_000  # In one resample, which then takes seconds and about a gigabyte.
 
@@ -19,14 +20,17 @@ _ATTEMPTS = 200  # The user's data had an uncensored row, so a resample has one 
 
 @dataclass(frozen=True)
 class HistogramSampler:
-    """Counts between `edges`, the outer two of which are infinite."""
+    """Counts between `edges`, which reach as far as values could be seen."""
 
     size: int
     edges: Array
     shares: Array
+    windows: Windows | None  # At most one
 
     def draw(self, rng: np.random.Generator) -> Intervals:
-        return Intervals(self.edges[:-1], self.edges[1:], rng.multinomial(self.size, self.shares))
+        data = Intervals(self.edges[:-1], self.edges[1:], rng.multinomial(self.size, self.shares))
+        data._windows = self.windows
+        return data
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,8 @@ class RowSampler:
     weighted: Rows | None  # The rows whose relative weights are imitated
     above: CensoringLaw | None
     below: CensoringLaw | None  # Of the negatives of the limits
+    windows: Windows | None  # As they were recorded
+    unrounded: Rows | None  # The same, as intervals of the values before rounding
 
     def __post_init__(self) -> None:
         if self.size > MAX_DRAWS:
@@ -49,25 +55,44 @@ class RowSampler:
             )
 
     def draw(self, rng: np.random.Generator) -> Intervals:
-        x, weights = self._values(rng)
-        high = self.above.draw(self.size, rng) if self.above else np.inf
-        low = -self.below.draw(self.size, rng) if self.below else -np.inf
+        levels, weights = self._weighted_levels(self.weighted, rng) if self.weighted else (None, None)
+        start, stop, windows = self._draw_windows(weights, rng)
+        if windows:
+            levels = rng.random(self.size) if levels is None else levels
+            x = quantiles_within(self.distribution, start, stop, levels)
+        else:
+            x = self.distribution.rvs(self.size, rng) if levels is None else self.distribution.ppf(levels)
+        high = self.above.draw(start, rng) if self.above else np.inf
+        low = -self.below.draw(-stop, rng) if self.below else -np.inf
         over = x > high
         under = (x < low) & ~over
         x = self._round(x)
-        lower = np.select([over, under], [high, -np.inf], x)
-        return Intervals(lower, np.select([over, under], [np.inf, low], x), weights)
+        lower = np.select([over, under], [high, start], x)
+        data = Intervals(lower, np.select([over, under], [stop, low], x), weights)
+        data._windows = windows
+        return data
 
-    def _values(self, rng: np.random.Generator) -> tuple[Array, Array | None]:
-        if self.weighted is None:
-            return self.distribution.rvs(self.size, rng), None
+    def _draw_windows(
+        self, weights: Array | None, rng: np.random.Generator
+    ) -> tuple[Array, Array, Windows | None]:
+        """The ends of each new row's window before rounding, and the windows as recorded."""
+        if self.windows is None or self.unrounded is None:
+            return np.full(self.size, -np.inf), np.full(self.size, np.inf), None
+        recorded = self.windows.rows
+        chosen = rng.choice(len(recorded.counts), self.size, p=recorded.counts / recorded.counts.sum())
+        counts = np.ones(self.size) if weights is None else weights
+        rows = merge(Rows(*recorded.take(chosen).ends, counts, counts))
+        return *self.unrounded.take(chosen).ends, self.windows._replace(rows=rows)
+
+    def _weighted_levels(self, rows: Rows, rng: np.random.Generator) -> tuple[Array, Array]:
+        """The CDF at each new value, and its weight."""
         # Weights may depend on the value, as importance weights do. So each row owns a slice of the
         # quantiles as wide as its weight, and a draw takes the weight and the slice of a random row.
-        counts = self.weighted.counts
-        repeats = count_rows(self.weighted)
+        counts = rows.counts
+        repeats = count_rows(rows)
         chosen = rng.choice(len(counts), self.size, p=repeats / repeats.sum())
         levels = (running(counts)[chosen] + rng.random(self.size) * counts[chosen]) / counts.sum()
-        return self.distribution.ppf(levels.clip(1e-300, 1 - 2.0**-53)), (counts / repeats)[chosen]
+        return levels.clip(1e-300, 1 - 2.0**-53), (counts / repeats)[chosen]
 
     def _round(self, x: Array) -> Array:
         """A point mass keeps its value, and takes in those that round to it."""
@@ -94,15 +119,25 @@ def is_histogram(rows: Rows) -> bool:
     return bool(not rows.exact.any() and (rows.lower[1:] >= rows.upper[:-1]).all())
 
 
+@np.errstate(all="ignore")
 def make_sampler(
     distribution: Distribution, data: Intervals, size: float, grid: Grid | None, bounds: Bounds
 ) -> Sampler:
     """A source of data like these, which are worth `size` independent values."""
     rows = data._rows
+    windows = windows_of(data, grid)
+    if windows and len(windows.counts) > 1 and (is_histogram(rows) or not data._whole):
+        raise ValueError(
+            "Bins, and rows with relative weights, can be resampled only with one window for all: they do "
+            "not show which window another value would have had."
+        )
     if is_histogram(rows):
         # What falls between the bins, or beyond them, gets a bin too.
-        edges = np.unique(np.r_[-np.inf, rows.lower, rows.upper, np.inf])
-        return HistogramSampler(round(size), edges, np.diff(distribution.cdf(edges)).clip(0))
+        edges = np.unique(
+            np.r_[np.concatenate(windows.ends) if windows else UNBOUNDED, rows.lower, rows.upper]
+        )
+        shares = np.exp(distribution.network.log_mass(edges[:-1], edges[1:]))
+        return HistogramSampler(round(size), edges, np.nan_to_num(shares) / np.nansum(shares), data._windows)
     fine = rows.exact | (narrow(rows) & (rows.counts < _FINE_SHARE * rows.counts.sum()))
     if (rows.bounded & ~fine).any():
         raise ValueError(
@@ -118,8 +153,9 @@ def make_sampler(
     size = size if weighted is None else count_rows(weighted).sum()
     # A distribution that is not discrete may have mass below the least value that the data show.
     rounding = grid._replace(lowest=-np.inf) if grid and not distribution.network.discrete else None
+    above, below = censoring_limits(on_grid(rows, grid), windows)
     return RowSampler(
-        round(size), distribution, bounds, rounding, weighted, *censoring_limits(on_grid(rows, grid))
+        round(size), distribution, bounds, rounding, weighted, above, below, data._windows, windows
     )
 
 

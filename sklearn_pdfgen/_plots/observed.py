@@ -8,6 +8,7 @@ import numpy as np
 from .._diagnostics.empirical import Empirical
 from .._diagnostics.inputs import Dataset, fitted_grid
 from .._diagnostics.resampling import is_histogram
+from .._diagnostics.windows import windows_of
 from .._distribution import Distribution, Grid
 from .._observations.column import Hints, read_column
 from .._observations.rows import running
@@ -41,7 +42,12 @@ class DataCurve:
             size = column.size * rows.counts[rows.bounded].sum() / rows.counts.sum()
             grid = grid or column.grid
         grid = grid and grid._replace(lowest=-np.inf)  # Bars need the edges of every cell.
-        x, cdf = Empirical.of(rows).corners()
+        windows = windows_of(dataset.intervals)
+        x, cdf = Empirical.of(rows, windows).corners()
+        if windows:
+            # The rows cannot show how much lies outside all of their windows.
+            first, last = distribution._on_floats().cdf([windows.lower.min(), windows.upper.max()])
+            cdf = first + cdf * (last - first)
         x, cdf = x[np.isfinite(x)], cdf[np.isfinite(x)]
         if not len(x):
             raise ValueError("The intervals have no finite end, so there is nothing to draw.")

@@ -184,8 +184,10 @@ def cdf_scene(distribution: Distribution, observed: DataCurve | None, scale: str
     x = np.r_[axis.low, abscissae(distribution, axis), axis.high]
     y = distribution.cdf(x)
     y_axis = PlotAxis(-0.03, 1.03)
-    if observed and observed.size and observed.cdf[-1] < 0.5:  # Censoring hides the rest.
+    if observed and observed.size and observed.cdf[-1] < 0.5:  # Censoring or truncation hides the rest.
         y_axis = PlotAxis(*np.array([-0.03, 1.3]) * max(observed.cdf[-1], y[-1]))
+    elif observed and observed.size and observed.cdf[0] > 0.5:
+        y_axis = PlotAxis(*1 - np.array([1.3, -0.03]) * (1 - observed.cdf[0]))
     data = observed.line() if observed else None
     return Scene((x, y), axis, y_axis, data, _style(observed), _tail_style(distribution))
 
@@ -195,15 +197,17 @@ def sf_scene(distribution: Distribution, observed: DataCurve | None, scale: str)
     x = np.r_[axis.low, abscissae(distribution, axis), axis.high]
     y = distribution.sf(x)
     data = None
+    top = 1.0
     least = y[y > 0].min(initial=0.5).clip(_RARE / 10)
     if observed is not None:
         at, cdf = observed.line()
         data = at, (1 - cdf).clip(0)
+        top = data[1].max() if observed.size and 0 < data[1].max() < 0.5 else 1.0
         least = data[1][data[1] > 1e-14].min(initial=0.9)
-    floor = least**1.15 if least > 0.01 else least / 2
-    return Scene(
-        (x, y), axis, PlotAxis(floor, floor**-0.03, "log"), data, _style(observed), _tail_style(distribution)
-    )
+    share = min(least / top, 0.9)
+    floor = share**1.15 if share > 0.01 else share / 2
+    y_axis = PlotAxis(top * floor, top * floor**-0.03, "log")
+    return Scene((x, y), axis, y_axis, data, _style(observed), _tail_style(distribution))
 
 
 def qq_scene(distribution: Distribution, observed: DataCurve, scale: str) -> Scene:
