@@ -8,15 +8,14 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._joint.tabular import impute
-from .._typing import Array, Random, Seed
+from .._typing import Seed
 from .._validation.estimators import read_rows, unchanged_on_failure
 from .._validation.filling import fill_table
 from .._validation.parameters import check_flag
 from .._validation.seeds import resolve_seed
 from .._validation.writing import Frame, record
+from . import encoded
 from .mixture import MixtureCDFRegressor, read_template
-from .one_feature import draw_values, typical_value
 from .saving import SavedEstimator
 
 
@@ -119,25 +118,18 @@ class CDFImputer(OneToOneFeatureMixin, TransformerMixin, SavedEstimator):
             numbers are floats.
         """
         check_is_fitted(self)
-        rows, codecs = read_rows(self, X, self.estimator_._codecs)
+        model = self.estimator_
+        rows, codecs = read_rows(self, X, model._codecs)
         filled = rows.astype(float)
         gaps = np.isnan(rows)
         incomplete = gaps.any(axis=1)
         if incomplete.any():
             rng = resolve_seed(self.random_state) if self.sample_posterior else None
-            guesses = self._guess(filled[incomplete], rng)
+            guesses = encoded.fill(model.distribution_, model._column, filled[incomplete], rng)
             filled[gaps] = (record(guesses, codecs) if self.sample_posterior else guesses)[gaps[incomplete]]
         if all(codec.kind == "number" for codec in codecs):
             return filled
         return fill_table(X, filled, codecs, self._output_library())
-
-    def _guess(self, rows: Array, rng: Random | None) -> Array:
-        model = self.estimator_
-        if model.n_features_in_ > 1:
-            return impute(model.distribution_, rows, rng)
-        if rng is None:
-            return np.full(rows.shape, typical_value(model.distribution_))
-        return draw_values(model.distribution_, model._column, len(rows), rng)[:, None]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -2,6 +2,7 @@
 
 import warnings
 from contextlib import suppress
+from functools import partial
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
@@ -14,9 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._distribution import State
 from .._joint.fit import fit_joint
-from .._joint.tabular import cdf_of_rows, draw_rows
 from .._observations.column import Column
-from .._observations.intervals import Intervals, combine
+from .._observations.intervals import Intervals
 from .._observations.truncation import truncate
 from .._reports import FitRecord, FitSummary
 from .._search import Fit, fit_cdf_table, fit_pdf_table
@@ -29,7 +29,15 @@ from .._validation.parameters import check_number, is_auto
 from .._validation.seeds import resolve_seed
 from .._validation.windows import TruncationLike
 from .._validation.writing import Frame, record, write_array, write_table
-from .one_feature import Records, draw_values, fit_summary, read_interval_windows, read_records, with_codec
+from . import encoded
+from .one_feature import (
+    Records,
+    add_batch,
+    fit_summary,
+    read_interval_windows,
+    read_records,
+    with_codec,
+)
 from .saving import SavedEstimator
 from .scoring import Score, score_intervals, score_records, score_rows
 from .settings import ActivationsLike, BoundsLike, DiscreteLike, ResolutionLike, read_settings
@@ -218,7 +226,8 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
         with unchanged_on_failure(self):
             rng = resolve_seed(self.random_state)
             if isinstance(X, Intervals):
-                self._start_with_intervals(y, sample_weight, censored)
+                _refuse_beside_intervals(y, sample_weight, censored)
+                self._start_with_intervals()
                 windows = read_interval_windows(X, truncation)
                 self._fit_one_feature(X if windows is None else truncate(X, windows), missing_share=0.0)
             else:
@@ -226,9 +235,9 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
                 self.target_, values = self._read_target(rows, y)
                 if values is None and len(self._codecs) == 1:
                     records = read_records(rows[:, 0], self._codecs[0], sample_weight, censored, truncation)
-                    self._fit_one_feature(records.summarize(), records.missing_weight / records.total)
+                    self._fit_one_feature(*add_batch(records))
                 else:
-                    _refuse_incomplete_rows(censored, truncation)
+                    _refuse_censoring_and_truncation(censored, truncation)
                     self._fit_table_or_joint(rows, values, read_weights(sample_weight, len(rows)), rng)
             self._summary: Intervals | None = None
             self._censored = censored is not None and bool(np.any(censored))
@@ -236,8 +245,7 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
             self._warn_unless_converged()
         return self
 
-    def _start_with_intervals(self, *other_arguments: object) -> None:
-        self._refuse_beside_intervals(*other_arguments)
+    def _start_with_intervals(self) -> None:
         if self.target in ("cdf", "pdf"):
             raise ValueError(
                 f"Intervals are samples, not a table for target={self.target!r}. Pass them alone."
@@ -246,13 +254,6 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
         self.n_features_in_ = 1
         self.target_ = "samples"
         self._codecs = (Codec(),)
-
-    @staticmethod
-    def _refuse_beside_intervals(*other_arguments: object) -> None:
-        if any(given is not None for given in other_arguments):
-            raise ValueError(
-                "Intervals are samples that carry their own counts and censoring. Pass them alone."
-            )
 
     def _read_target(self, rows: Array, y: ArrayLike | None) -> tuple[str, Array | None]:
         """What the rows are, and y if it is used."""
@@ -283,10 +284,9 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
             fit = with_codec(fit_table(x, y, weights, settings[0]), self._codecs[0])
             self._keep(fit, table=(self.target_, x, y))
             return
-        rows = rows.astype(float, copy=False)
         self._keep(fit_joint(rows, y, weights, settings, self._codecs, rng))
         if y is not None and self.target == "auto":
-            require_close_fit(rows, y, weights, self._cdf)
+            require_close_fit(rows, y, weights, partial(encoded.cdf, self.distribution_))
 
     def _keep(
         self, fit: Fit, missing_share: float = 0.0, table: tuple[str, Array, Array] | None = None
@@ -347,17 +347,13 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
             )
         with unchanged_on_failure(self):
             if isinstance(X, Intervals):
-                (self._start_with_intervals if first else self._refuse_beside_intervals)(y, sample_weight)
-                parts, missing = [X], 0.0
-            else:
-                records = self._read_batch(X, y, sample_weight, first)
-                parts = [records.summarize()] if first or records.missing_weight < records.total else []
-                missing = records.missing_weight
-            if not first and self._summary is not None:
-                parts.append(self._summary)
-                missing += self._summary.counts.sum() * self._missing_share / (1 - self._missing_share)
-            self._summary = parts[0] if len(parts) == 1 else combine(parts)
-            self._fit_one_feature(self._summary, float(missing / (missing + self._summary.counts.sum())))
+                _refuse_beside_intervals(y, sample_weight)
+                if first:
+                    self._start_with_intervals()
+            batch = X if isinstance(X, Intervals) else self._read_batch(X, y, sample_weight, first)
+            before = (None, 0.0) if first else (self._summary, self._missing_share)
+            self._summary, missing_share = add_batch(batch, *before)
+            self._fit_one_feature(self._summary, missing_share)
             self._censored = False
             self._weighted = sample_weight is not None or (not first and self._weighted)
             self._warn_unless_converged()
@@ -388,11 +384,6 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
             check_is_fitted(self)
         return read_rows(self, X, self._codecs)[0]
 
-    def _cdf(self, rows: Array) -> Array:
-        if len(self._codecs) > 1:
-            return cdf_of_rows(self.distribution_, rows)
-        return self.distribution_._on_floats().cdf(rows[:, 0])
-
     def predict(self, X: ArrayLike) -> Array:
         """The CDF: the probability that every feature is at or below its value in the row.
 
@@ -418,7 +409,7 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
                     f"predict is the CDF, but the levels of feature {codec.name or j!r} have no order. Use "
                     "score_samples, or a marginal or a conditional of distribution_."
                 )
-        return self._cdf(rows)
+        return encoded.cdf(self.distribution_, rows)
 
     def score_samples(self, X: ArrayLike) -> Array:
         """The log-density of each row.
@@ -469,7 +460,7 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
             return self._likelihood(X, sample_weight, censored, truncation).total
         if isinstance(X, Intervals):
             raise ValueError("Intervals are samples, and take no y.")
-        _refuse_incomplete_rows(censored, truncation)
+        _refuse_censoring_and_truncation(censored, truncation)
         if self.target_ == "cdf":
             fitted = self.predict(X)
         else:
@@ -484,13 +475,13 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
         if len(self._codecs) > 1:
             if isinstance(X, Intervals):
                 raise ValueError("Intervals apply to one feature; this model has several.")
-            _refuse_incomplete_rows(censored, truncation)
+            _refuse_censoring_and_truncation(censored, truncation)
             logs = self.score_samples(X)
             return Score.of_rows(logs, read_weights(weights, len(logs)))
         if self._truncated and truncation is None:
             raise _needed_for_score("truncation", "(None, None) for rows from the whole population")
         if isinstance(X, Intervals):
-            self._refuse_beside_intervals(weights, censored)
+            _refuse_beside_intervals(weights, censored)
             windows = read_interval_windows(X, truncation)
             return score_intervals(self.distribution_, self._guard, self._column, X, windows)
         if self._censored and censored is None:
@@ -573,18 +564,10 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
             raise ValueError(f"as_frame must be 'auto', True or False; got {as_frame!r}.")
         recorded = any(c.kind != "number" for c in self._codecs) if is_auto(as_frame) else bool(as_frame)
         rng = resolve_seed(random_state)
-        if len(self._codecs) > 1:
-            rows = draw_rows(self.distribution_, size, rng, recorded)
-        elif recorded:
-            rows = draw_values(self.distribution_, self._column, size, rng)[:, None]
-            rows[rng.random(size) < self._missing_share] = np.nan
-        else:
-            rows = self.distribution_._on_floats().rvs(size, rng)[:, None]
-        return (
-            write_table(record(rows, self._codecs), self._codecs)
-            if recorded
-            else write_array(rows, self._codecs)
-        )
+        if not recorded:
+            return write_array(encoded.draw(self.distribution_, size, rng), self._codecs)
+        rows = encoded.draw_recorded(self.distribution_, self._column, self._missing_share, size, rng)
+        return write_table(record(rows, self._codecs), self._codecs)
 
     def summary(self) -> FitSummary:
         """A report of the fit: what was read from the data, the components, and their close rivals.
@@ -659,7 +642,12 @@ def read_template(estimator: object) -> MixtureCDFRegressor:
     return MixtureCDFRegressor() if estimator is None else estimator
 
 
-def _refuse_incomplete_rows(censored: ArrayLike | None, truncation: TruncationLike) -> None:
+def _refuse_beside_intervals(*other_arguments: object) -> None:
+    if any(given is not None for given in other_arguments):
+        raise ValueError("Intervals are samples that carry their own counts and censoring. Pass them alone.")
+
+
+def _refuse_censoring_and_truncation(censored: ArrayLike | None, truncation: TruncationLike) -> None:
     for name, given in (("censored", censored), ("truncation", truncation)):
         if given is not None:
             raise ValueError(f"{name} applies to samples of one feature, not to a table or several features.")

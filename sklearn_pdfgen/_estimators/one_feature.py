@@ -14,7 +14,7 @@ from .._observations.intervals import Intervals, combine
 from .._observations.summaries import BLOCK, summarize_columns
 from .._observations.truncation import check_windows, truncate
 from .._search import Fit, Settings, fit_samples
-from .._typing import Array, Random
+from .._typing import Array
 from .._validation.arrays import censored_ends, read_censored, read_weights
 from .._validation.codecs import Codec
 from .._validation.windows import TruncationLike, read_windows
@@ -93,6 +93,23 @@ def read_records(
     return records
 
 
+def add_batch(
+    batch: Records | Intervals, summary: Intervals | None = None, missing_share: float = 0.0
+) -> tuple[Intervals, float]:
+    """The summary of the batch and of any earlier rows, and the share of all their cells that is missing."""
+    missing = 0.0 if isinstance(batch, Intervals) else batch.missing_weight
+    parts = []
+    if isinstance(batch, Intervals):
+        parts.append(batch)
+    elif summary is None or missing < batch.total:  # A later batch may be all gaps.
+        parts.append(batch.summarize())
+    if summary is not None:
+        parts.append(summary)
+        missing += summary.counts.sum() * missing_share / (1 - missing_share)
+    merged = parts[0] if len(parts) == 1 else combine(parts)
+    return merged, float(missing / (missing + merged.counts.sum()))
+
+
 def rows_as_given(intervals: Intervals) -> tuple[Array, Array, Array]:
     """The ends and the counts, in the order that windows for each row refer to."""
     return intervals._given or (intervals.lower, intervals.upper, intervals.counts)
@@ -111,26 +128,6 @@ def fit_summary(summary: Intervals, settings: Settings, codec: Codec) -> Fit:
 
 def with_codec(fit: Fit, codec: Codec) -> Fit:
     return replace(fit, distribution=fit.distribution._with_codec(codec))
-
-
-def draw_values(distribution: Distribution, column: Column | None, size: int, rng: Random) -> Array:
-    """Encoded draws, on the grid that the column was recorded on."""
-    x = distribution._on_floats().rvs(size, rng)
-    if column is None or column.grid is None:
-        return x
-    # A point mass need not lie on the grid.
-    return np.where(np.isin(x, distribution.network.masses.values), x, column.grid.round(x))
-
-
-@np.errstate(all="ignore")
-def typical_value(distribution: Distribution) -> float:
-    """The encoded likeliest level, or the mean; the median where the tails are too heavy for a mean."""
-    if distribution.codec.kind == "levels":
-        masses = distribution.network.masses
-        return float(masses.values[masses.probabilities.argmax()])
-    numeric = distribution._on_floats()
-    tails = [numeric.network.tail_index(upper) for upper in (False, True)]
-    return float(numeric.mean() if min(tails) > 1 else numeric.median())
 
 
 def _fit_levels(summary: Intervals) -> Fit:

@@ -57,7 +57,8 @@ class SavedEstimator(Saved, BaseEstimator):
         """Format 1 held all attributes as they were, and knew only columns of floats."""
         if "_codecs" in cls._saved and "n_features_in_" in state:
             names = state.get("feature_names_in_", [None] * state["n_features_in_"])
-            state = state | {"_codecs": [Codec(name).dump() for name in names]}
+            library = "pandas" if "feature_names_in_" in state else "numpy"
+            state = state | {"_codecs": [Codec(name, library=library).dump() for name in names]}
         return cls._sort_attributes(state)
 
     @classmethod

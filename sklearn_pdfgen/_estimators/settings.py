@@ -28,9 +28,8 @@ ResolutionLike: TypeAlias = PerFeature[str | float | Time]
 DiscreteLike: TypeAlias = PerFeature[str | bool]
 
 
-def read_settings(model: "MixtureCDFRegressor", codecs: Sequence[Codec] | int) -> list[Settings]:
+def read_settings(model: "MixtureCDFRegressor", codecs: Sequence[Codec]) -> list[Settings]:
     """The settings of each feature, with dates and durations as numbers."""
-    codecs = [Codec()] * codecs if isinstance(codecs, int) else codecs
     request = _read_request(model)
     loss = check_option(model.loss, "loss", "auto", "squared_error", "likelihood")
     target = check_option(model.target, "target", "auto", "samples", "cdf", "pdf")

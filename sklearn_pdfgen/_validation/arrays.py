@@ -1,7 +1,5 @@
 """Reading numbers as users hold them."""
 
-from typing import Any
-
 import numpy as np
 from sklearn.utils import check_array
 
@@ -14,7 +12,7 @@ def refuse_non_numbers(values: object, name: str) -> None:
         raise ValueError(f"{name} has masked values. Drop those rows first, or fill them.")
     if isinstance(values, list | tuple):
         values = np.asarray(values)
-    types: Any = getattr(values, "dtypes", getattr(values, "dtype", None))
+    types = getattr(values, "dtypes", getattr(values, "dtype", ()))
     for dtype in types if np.ndim(types) or isinstance(types, list) else [types]:
         kind, label = getattr(dtype, "kind", ""), str(dtype).lower()
         if kind in ("M", "m") or label.startswith(("date", "time", "duration", "period")):
