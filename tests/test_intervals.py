@@ -170,7 +170,7 @@ def test_partial_fit(r, order):
 def test_a_bad_batch_changes_nothing(r):
     m = MixtureCDFRegressor(bounds=(0, None)).partial_fit(r.exponential(size=(100, 1)))
     before = dict(vars(m))
-    for batch, message in (([[np.nan]], "NaN"), ([[-1.0]], "outside bounds"), ([[1, 2]], "2 features")):
+    for batch, message in (([[np.inf]], "infinity"), ([[-1.0]], "outside bounds"), ([[1, 2]], "2 features")):
         with pytest.raises(ValueError, match=message):
             m.partial_fit(batch)
     assert all(vars(m)[name] is value for name, value in before.items())

@@ -203,3 +203,9 @@ def test_laws_of_a_discrete_fit(seed):
     assert (d.pmf(draws) > 0).all()
     assert np.abs(draws.searchsorted(values + step / 2) / len(draws) - d.cdf(values)).max() < 0.015
     assert d.support()[0] >= 0 or x.min() < 0
+
+
+def test_codes_that_rows_keep_returning_to(r):
+    codes = r.choice(900, 100, replace=False)
+    x = r.choice(codes, 10_000, p=r.dirichlet(np.full(100, 3)))
+    assert_allclose(fit(x).pmf(codes), (x == codes[:, None]).mean(axis=1), atol=0.004)

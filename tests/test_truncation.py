@@ -56,7 +56,7 @@ def test_one_family_has_the_highest_likelihood(r, n, width):
 
 @pytest.mark.parametrize("follow_up", [0.5, 20])
 def test_the_default_finds_the_population(r, follow_up):
-    x, censored, low, high = delayed_entry(r, 20_000, follow_up)
+    x, censored, low, high = delayed_entry(r, 100_000, follow_up)
     d = fit(x, censored=censored, truncation=np.c_[low, high])
     assert_allclose(d.sf([3, 6, 10]), stats.weibull_min(2, scale=10).sf([3, 6, 10]), atol=0.04)
 

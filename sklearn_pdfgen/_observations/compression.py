@@ -80,8 +80,8 @@ def compress_values(values: Array) -> Rows:
     """`compress` for unweighted values in order. Without heavy ties ranks are counts, which saves passes."""
     size = len(values)
     # Any run of 2 * _RUN equal values shows in every _RUN-th one. Shorter ones are chance, or copies.
-    sparse = values[::_RUN]
-    if size <= _RUN * MAX_ROWS * 2 or (sparse[1:] == sparse[:-1]).any():
+    sparse = values[:: _RUN if size > 2 * _RUN * MAX_ROWS else 1]
+    if size <= MAX_ROWS or (sparse[1:] == sparse[:-1]).any():
         starts = run_starts(values)
         distinct, counts = values[starts] + 0.0, np.diff(starts, append=float(size))
         return compress(Rows(distinct, distinct, counts, counts), True)

@@ -14,9 +14,11 @@ from .._distribution import Grid
 from .._typing import Array
 from . import rounding
 from .rows import Rows
-from .ties import Ties, explain_ties
+from .ties import MAX_POINT_MASSES, Ties, explain_ties
 
 _FEWEST_CELLS = 8  # Fewer counts may share a factor, or look smooth, by chance.
+_CODE_ROWS = 4  # The median count of a code. A bootstrap leaves one or two.
+_CODE_GAP = 100  # Steps. Numbers with two more digits than it takes to tell them apart are measurements.
 _SMOOTHER = 10.0  # Counts that scatter this many times less than their weights would make them are real.
 
 
@@ -31,6 +33,7 @@ class Tally:
     cells: Array | None  # The values in steps of the grid
     fills_grid: bool
     uneven: bool
+    may_be_copies: bool
     size: float  # Of all the rows, before copies are discounted
 
     @classmethod
@@ -53,7 +56,13 @@ class Tally:
             elif rows.exact.all() and len(np.unique(counts)) >= _FEWEST_CELLS and size < 2**53:
                 copies = np.gcd.reduce(counts.astype(np.int64))
                 counts, size = counts / copies, size / copies
-        return cls(places, values, counts, single, grid and grid.position(values), filled, uneven, size)
+        cells = grid and grid.position(values)
+        among_bins = single.sum() < min(_FEWEST_CELLS, len(single))
+        codes = whole and not filled and _are_codes(rows, cells)
+        if codes and len(values) <= MAX_POINT_MASSES:
+            cells = None  # Two codes that happen to be adjacent do not explain each other.
+        real = filled or uneven or among_bins or codes
+        return cls(places, values, counts, single, cells, filled, uneven, not real, size)
 
     def explain(self, finely: bool = False) -> Ties:
         """The ties, with places among all the rows.
@@ -61,10 +70,16 @@ class Tally:
         The values of an uneven grid are each a cell, unless they are to be set `finely` on the even one.
         """
         cells = np.arange(float(len(self.values))) if self.uneven and not finely else self.cells
-        among_bins = self.single.sum() < min(_FEWEST_CELLS, len(self.single))
-        may_be_copies = not (self.fills_grid or self.uneven or among_bins)
-        ties = explain_ties(cells, self.counts, self.single, may_be_copies)
+        ties = explain_ties(cells, self.counts, self.single, self.may_be_copies)
         return ties._replace(places=self.places[ties.places])
+
+
+def _are_codes(rows: Rows, cells: Array | None) -> bool:
+    """Whether unweighted rows keep returning to the same short numbers, as with codes, scores and tariffs."""
+    if cells is None or len(cells) < _FEWEST_CELLS or not (rows.exact & (rows.squares == rows.counts)).all():
+        return False
+    repeats = np.median(rows.counts) / np.gcd.reduce(rows.counts.astype(np.int64))
+    return bool(repeats >= _CODE_ROWS and np.median(np.diff(cells)) <= _CODE_GAP)
 
 
 def _are_survey_weights(rows: Rows) -> bool:
