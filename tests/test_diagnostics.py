@@ -1,6 +1,7 @@
 """The test of fit and the bands. Their rates are measured in benchmarks/calibration.py."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -113,7 +114,7 @@ def test_wrong_family_is_rejected_and_right_one_is_not(kind):
     assert wrong.statistic > 2 * wrong.null_distribution.max()
 
 
-def test_search_is_repeated_on_each_resample():
+def test_the_family_is_chosen_anew_on_each_resample():
     bootstrap = bootstrap_of(MixtureCDFRegressor(), np.random.default_rng(0).gamma(5, size=60))
     assert len(set(bootstrap.run(lambda fit, rows: fit.components[0].name, 15, None, 0, 0))) > 1
 
@@ -427,3 +428,15 @@ def test_truncated_rows_are_tested(kind):
     lower, upper, counts = resamples(textbook(), x, **right)
     assert lower @ counts / counts.sum() == pytest.approx(x.mean(), abs=0.15)
     assert counts[upper == np.inf].sum() == pytest.approx(np.sum(right.get("censored", 0)), rel=0.2)
+
+
+@pytest.mark.parametrize("kind", ["exact", "rounded", "weighted", "histogram"])
+def test_refits_in_one_batch_agree_with_separate_ones(kind):
+    options = recorded(kind, X[:, 0])
+    batched = bootstrap_of(textbook("gamma"), options.pop("X"), **options)
+    assert batched.batch is not None
+    together, apart = (
+        bootstrap.run(lambda fit, rows: fit.ppf([0.01, 0.5, 0.99]), 4, None, 0, 0)
+        for bootstrap in (batched, replace(batched, batch=None))
+    )
+    assert_allclose(together, apart, atol=0.04)  # The standard errors are 0.15 to 0.4.

@@ -47,10 +47,10 @@ def confidence_band(
 ) -> Bunch:
     """Pointwise confidence limits for the CDF, the quantiles or any other property of one feature.
 
-    Data sets are drawn from the fit, recorded as X was (rounded, weighted, censored or binned), and each
-    fitted anew, with the search for whatever is left at "auto". The limits are bias-corrected percentiles
-    of those fits. They show sampling error and, unless you named the `activations`, the doubt about the
-    tails. They do not show the error of a named family that does not suit the data.
+    Data sets are drawn from the fit, recorded as X was (rounded, weighted, censored, truncated or binned),
+    and each fitted anew, with a new choice of whatever is left at "auto". The limits are bias-corrected
+    percentiles of those fits. They show sampling error and, unless you named the `activations`, the doubt
+    about the tails. They do not show the error of a named family that does not suit the data.
 
     Parameters
     ----------

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import chain
 from numbers import Integral
 from typing import Self
 
@@ -10,7 +11,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._distribution import Distribution, Grid
+from .._distribution import Distribution, Grid, Network
 from .._estimators.mixture import MixtureCDFRegressor
 from .._estimators.one_feature import fit_summary
 from .._estimators.settings import read_settings
@@ -22,12 +23,15 @@ from .._typing import Array, Seed
 from .._validation.codecs import Codec
 from .._validation.parameters import check_verbose
 from .._validation.seeds import resolve_seed
+from .batch import BatchRefit
 from .inputs import Dataset, fitted_grid
 from .resampling import RowSampler, Sampler, draw_located, make_sampler
 from .tails import with_tail_doubt
 
 MAX_RESAMPLES = 1_000_000
 
+_BATCH, _UNBATCHED = 50, 5  # Resamples in one task of a worker,
+_BATCH_ROWS = 2_000_000  # and their rows in all, which are held at once.
 _SAME_FIT = 0.25  # In units of 1 / sqrt(n); the CDFs fitted to two samples differ by about 0.7.
 _UNCONVERGED = 0.05  # A smaller share of refits that stopped early hardly moves a result.
 _AS_GOOD_AS_EXACT = 100  # A fit to this many times the later rows adds at most 1% to their variance.
@@ -48,6 +52,7 @@ class Bootstrap:
     source: Sampler  # Of data like these
     training: Sampler | None = None  # Of the data that were fitted, where those were others
     tail_doubt: bool = False  # Whether each refit of a searched family gets random tails
+    batch: BatchRefit | None = None  # Where the refits can do without a search each
 
     @classmethod
     def refitting(cls, model: MixtureCDFRegressor, dataset: Dataset) -> Self:
@@ -74,7 +79,9 @@ class Bootstrap:
             # A resample in which no value happens to repeat is still one of counts.
             settings = replace(settings, discrete=True)
         source = make_sampler(distribution, data, fit.size, grid, settings.bounds)
-        return cls(data, dataset.codec, distribution, settings, fit.size, grid, source)
+        with np.errstate(all="ignore"):
+            batch = BatchRefit.of(fit, settings, data)
+        return cls(data, dataset.codec, distribution, settings, fit.size, grid, source, batch=batch)
 
     @classmethod
     def held_out(cls, model: MixtureCDFRegressor | Distribution, dataset: Dataset) -> Self:
@@ -110,27 +117,40 @@ class Bootstrap:
             raise ValueError(f"n_jobs must be None or a whole number other than 0; got {n_jobs!r}.")
         workers = Parallel(n_jobs=n_jobs, verbose=check_verbose(verbose))
         entropy = int.from_bytes(resolve_seed(seed).bytes(16))
-        results = workers(delayed(self._resample)(measure, [entropy, k]) for k in range(n_resamples))
-        values, converged = zip(*results, strict=True)
+        # A task's size must not depend on the workers, as the solves of a batch end together.
+        most = _BATCH if self.batch else _UNBATCHED
+        size = int(np.clip(_BATCH_ROWS // len(self.data), 1, most))
+        seeds = [[entropy, k] for k in range(n_resamples)]
+        tasks = workers(
+            delayed(self._resample)(measure, seeds[k : k + size]) for k in range(0, n_resamples, size)
+        )
+        values, converged = zip(*chain.from_iterable(tasks), strict=True)
         if (missed := n_resamples - sum(converged)) > _UNCONVERGED * n_resamples:
             message = f"{missed} of {n_resamples} refits did not converge. Raise the model's max_iter or tol."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return np.array(values)
 
     @np.errstate(all="ignore")
-    def _resample(self, measure: Measure, seed: list[int]) -> tuple[Array | float, bool]:
-        rng = np.random.default_rng(seed)
-        data = draw_located(self.source, rng)
+    def _resample(self, measure: Measure, seeds: list[list[int]]) -> list[tuple[Array | float, bool]]:
+        generators = [np.random.default_rng(seed) for seed in seeds]
+        resamples = [draw_located(self.source, rng) for rng in generators]
+        refits = self.batch.refit(resamples) if self.batch else [None] * len(seeds)
+        results = []
+        for data, rng, refit in zip(resamples, generators, refits, strict=True):
+            network, converged = refit or self._refit(
+                draw_located(self.training, rng) if self.training else data
+            )
+            if self.tail_doubt and self.settings and self.settings.request.activations is None:
+                network = with_tail_doubt(network, data._rows, rng)
+            # Without the observed range, so that only the user's own fit warns of extrapolation.
+            results.append((measure(Distribution(network), data), converged))
+        return results
+
+    def _refit(self, data: Intervals) -> tuple[Network, bool]:
         if self.settings is None:
-            return measure(self.distribution, data), True
-        fit = fit_summary(
-            draw_located(self.training, rng) if self.training else data, self.settings, self.codec
-        )
-        network = fit.distribution.network
-        if self.tail_doubt and self.settings.request.activations is None:
-            network = with_tail_doubt(network, data._rows, rng)
-        # Without the observed range, so that only the user's own fit warns of extrapolation.
-        return measure(Distribution(network), data), fit.converged
+            return self.distribution.network, True
+        fit = fit_summary(data, self.settings, self.codec)
+        return fit.distribution.network, fit.converged
 
 
 def _quiet_settings(model: MixtureCDFRegressor, codec: Codec) -> Settings:

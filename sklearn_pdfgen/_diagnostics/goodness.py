@@ -10,6 +10,7 @@ truncation, u is what the model expects of the rows that could be seen.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -116,6 +117,9 @@ def goodness_of_fit(
     bootstrap = (
         Bootstrap.refitting(check_model(model), dataset) if refit else Bootstrap.held_out(model, dataset)
     )
+    if bootstrap.settings and not bootstrap.settings.request.is_one_neuron:
+        # A search also fits chance bumps, in other places each time. Without it, p-values would be too high.
+        bootstrap = replace(bootstrap, batch=None)
     measure = partial(_distance, statistic=statistic, size=bootstrap.size, grid=bootstrap.grid)
     null = bootstrap.run(measure, n_resamples, n_jobs, random_state, verbose)
     observed = measure(bootstrap.distribution, bootstrap.data)

@@ -68,7 +68,9 @@ class RowSampler:
         under = (x < low) & ~over
         x = self._round(x)
         lower = np.select([over, under], [high, start], x)
-        data = Intervals(lower, np.select([over, under], [stop, low], x), weights)
+        upper = np.select([over, under], [stop, low], x)
+        counts = np.ones(self.size) if weights is None else weights
+        data = Intervals._of(merge(Rows(lower, upper, counts, counts**2)), whole=weights is None)
         data._windows = windows
         return data
 
