@@ -7,10 +7,12 @@ from ._diagnostics.bands import confidence_band
 from ._diagnostics.goodness import goodness_of_fit
 from ._distribution import Distribution
 from ._distribution.array import DistributionArray
+from ._estimators.conditional import ConditionalCDFRegressor
 from ._estimators.functions import from_pdf, integrate
 from ._estimators.imputer import CDFImputer
 from ._estimators.integral import IntegralRegressor
 from ._estimators.mixture import MixtureCDFRegressor
+from ._estimators.scorers import crps_scorer, log_likelihood_scorer
 from ._estimators.transformer import CDFTransformer
 from ._joint.distribution import JointDistribution
 from ._observations.intervals import Intervals
@@ -25,6 +27,7 @@ __all__ = [
     "Activation",
     "CDFImputer",
     "CDFTransformer",
+    "ConditionalCDFRegressor",
     "Distribution",
     "DistributionArray",
     "DistributionDisplay",
@@ -36,9 +39,11 @@ __all__ = [
     "JointDistribution",
     "MixtureCDFRegressor",
     "confidence_band",
+    "crps_scorer",
     "from_pdf",
     "goodness_of_fit",
     "integrate",
+    "log_likelihood_scorer",
     "summarize",
 ]
 

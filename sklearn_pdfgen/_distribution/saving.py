@@ -11,11 +11,21 @@ from .network import Network, State
 from .neuron import Neuron
 from .panels import PanelDensity
 from .stack import Stack
+from .straightened import Straightened
 from .truncated import Truncated
 
 FORMAT_VERSION = 2
 _VERSION_KEY = "format_version"
-_NETWORKS: list[type[Network]] = [Calibrated, Discrete, Layer, PanelDensity, Stack, Truncated, WithMasses]
+_NETWORKS: list[type[Network]] = [
+    Calibrated,
+    Discrete,
+    Layer,
+    PanelDensity,
+    Stack,
+    Straightened,
+    Truncated,
+    WithMasses,
+]
 _KINDS = {network.kind: network for network in _NETWORKS}
 
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d
@@ -143,7 +143,7 @@ class IntegralRegressor(RegressorMixin, SavedEstimator):
         """
         with unchanged_on_failure(self):
             inputs = read_features(self, X, reset=True)
-            values, weights = _read_y(y, len(inputs)), read_weights(sample_weight, len(inputs))
+            values, weights = read_y(self, y, len(inputs)), read_weights(sample_weight, len(inputs))
             with np.errstate(all="ignore"):
                 self._fit(*merge_rows(inputs, values, weights))
         for name in ("integral_", "error_"):
@@ -284,7 +284,7 @@ class IntegralRegressor(RegressorMixin, SavedEstimator):
             Higher is better.
         """
         fitted = self._evaluate(X, slope=True)
-        errors, weights = fitted - _read_y(y, len(fitted)), read_weights(sample_weight, len(fitted))
+        errors, weights = fitted - read_y(self, y, len(fitted)), read_weights(sample_weight, len(fitted))
         with np.errstate(over="ignore"):
             return -float(np.average(errors[weights > 0] ** 2, weights=weights[weights > 0]))
 
@@ -375,9 +375,10 @@ class IntegralRegressor(RegressorMixin, SavedEstimator):
             self._inverses = {}
 
 
-def _read_y(y: ArrayLike | None, length: int) -> Array:
+def read_y(estimator: BaseEstimator, y: ArrayLike | None, length: int | None = None) -> Array:
+    """The finite numbers that a regressor is to fit."""
     if y is None:
-        raise ValueError("IntegralRegressor requires y to be passed, but the target y is None.")
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
     refuse_non_numbers(y, "y")
     return read_vector(column_or_1d(y, warn=True), "y", length)
 

@@ -1,0 +1,79 @@
+"""Cross-fitting: the rows in a canonical form, and the weight of each that a fold trains on and holds out.
+
+Working on sorted distinct rows makes a fit independent of their order, and whole weights equal to copies.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._numerics.merging import run_starts
+from .._typing import Array, Random
+
+_ENOUGH_RECORDS = (
+    5000  # Equal rows are split into no more records than this, or than twice the distinct rows.
+)
+N_PARTS = 3  # Each shape network leaves out one part. More would slow every prediction.
+
+
+class Fold(NamedTuple):
+    """The weight of every record on each side."""
+
+    train: Array
+    test: Array
+
+
+class Records(NamedTuple):
+    """The rows of (X, y) that have weight, in lexical order, with copies merged into one record.
+
+    Copies must share a fold, or a tree would predict each from its twin. But where both X and y take few
+    values, equal rows are separate observations. Those stay several records, which the folds share out.
+    """
+
+    rows: Array  # A row of the input for each record
+    weights: Array
+    kinds: Array  # Which distinct row each record is
+    row_kinds: Array  # The same for each row of the input; -1 without weight
+
+    @classmethod
+    def find(cls, X: Array, y: Array, weights: Array) -> "Records":
+        kept = np.flatnonzero(weights)
+        table = np.nan_to_num(np.column_stack([X, y])[kept], nan=np.inf)
+        order = np.lexsort((weights[kept], *table.T[::-1]))
+        table, kept = table[order], kept[order]
+        starts = run_starts(table)
+        sizes = np.diff(starts, append=len(kept))
+        row_kinds = np.full(len(y), -1)
+        row_kinds[kept] = np.arange(len(starts)).repeat(sizes)
+        totals = np.add.reduceat(weights[kept], starts)
+
+        runs = np.diff(run_starts(table[starts, :-1]), append=len(starts))
+        _, value, n_kinds = np.unique(table[starts, -1], return_inverse=True, return_counts=True)
+        by_chance = (runs > 1).repeat(runs) & ((n_kinds[value] > 1) | (len(runs) == 1))
+        copies = np.where(by_chance, totals if (weights == np.rint(weights)).all() else sizes, 1)
+        pieces = np.ceil(copies * min(max(_ENOUGH_RECORDS, 2 * len(starts)) / copies.sum(), 1)).astype(int)
+        kinds = np.arange(len(starts)).repeat(pieces)
+        return cls(kept[starts][kinds], (totals / pieces)[kinds], kinds, row_kinds)
+
+    def deal(self, n_hands: int, rng: Random) -> Array:
+        """A random hand for each record. The records of one distinct row go to the hands in turn."""
+        order = np.argsort(rng.permutation(self.kinds[-1] + 1)[self.kinds], kind="stable")
+        return np.argsort(order) % n_hands
+
+    def shuffled_folds(self, n_folds: int, rng: Random) -> list[Fold]:
+        hands = self.deal(n_folds, rng)
+        return [
+            Fold(self.weights * (hands != hand), self.weights * (hands == hand))
+            for hand in range(min(n_folds, len(hands)))
+        ]
+
+    def given_folds(self, splits: Iterable[tuple[Array, Array]], weights: Array) -> list[Fold]:
+        """The folds of a splitter, which numbers the rows of the input."""
+        pieces = np.bincount(self.kinds)
+
+        def spread(rows: Array) -> Array:
+            totals = np.bincount(self.row_kinds[rows] + 1, weights[rows], len(pieces) + 1)[1:]
+            return (totals / pieces)[self.kinds]
+
+        return [Fold(spread(train), spread(test)) for train, test in splits]
