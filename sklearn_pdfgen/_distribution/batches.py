@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from .._typing import Array, Random
+from .knots import knots_of
 from .network import LEAST_UNIFORM, LOG_HALF, Network, uniforms
 from .one_quantile import QuantileInterpolant
 from .table import LookupTable, Target
@@ -146,8 +147,8 @@ class Evaluator:
 
     @cached_property
     def _landmarks(self) -> tuple[Array, Array]:
-        """The network's landmarks in order, and the CDF there."""
-        x = np.unique(self.network.landmarks())
+        """The network's landmarks other than knots, in order, and the CDF there."""
+        x = np.setdiff1d(self.network.landmarks(), knots_of(self.network))
         x = x[np.isfinite(x)]
         return x, self.network.tail(x)
 
@@ -175,11 +176,15 @@ class Evaluator:
             return np.diff(network.tail(np.append(left, right) + self._origin).reshape(2, -1), axis=0)[0]
 
         at_zero = np.nan
+        knots = knots_of(network)
         if for_quantiles:
+            levels = network.tail(knots, upper)
+            knots = levels - np.rint(levels)
             ends = network.tail(values, upper)
             breaks = np.append(ends, ends + (probabilities if upper else -probabilities))
             at, expected = _fold(np.append(network.tail(x, upper) if upper else cdf, breaks)), x
         else:
+            knots = knots - self._origin
             at, expected = np.append(x, values) - self._origin, exact(network, method, x)
             if self._origin in values:
                 at_zero = exact(network, method, np.array([self._origin]))[0]
@@ -191,6 +196,7 @@ class Evaluator:
             (at, expected),
             at_zero,
             _DIRECTIONS[method],
+            knots,
         )
 
 

@@ -12,10 +12,11 @@ def knot_levels(network: Network, upper: bool) -> Array:
     values, probabilities, _ = network.masses
     ends = network.tail(values, upper)
     starts = ends + probabilities if upper else ends - probabilities
-    return np.concatenate([network.tail(_knots(network), upper), starts, ends])
+    return np.concatenate([network.tail(knots_of(network), upper), starts, ends])
 
 
-def _knots(network: Network) -> Array:
+def knots_of(network: Network) -> Array:
+    """The x at which any second layer bends the network."""
     inner = getattr(network, "inner", None)
-    below = _knots(inner) if inner else np.empty(0)
+    below = knots_of(inner) if inner else np.empty(0)
     return np.append(below, network.x) if isinstance(network, Calibrated) else below

@@ -6,6 +6,9 @@ the tolerance the panel is cut in eight, for as long as enough mass is at stake;
 
 Reading. A panel is divided into as many equal cells as cubics need to follow its interpolant. The leading
 bits of w give the panel without a search, and a multiplication gives the cell.
+
+Knots. A second layer has hundreds of kinks, which no equal cut will meet, so its panels also end on those.
+The leading bits then give a guess at the panel, and only the rows beyond its end are searched for.
 """
 
 import math
@@ -28,6 +31,7 @@ _CUBIC_ERROR = 4.5e-4  # Their error on a cell of unit width, per unit of the fo
 _CUT_BITS = 3  # Cutting in eight takes few rounds, and each round has a fixed cost in Python.
 _MAX_CELL_BITS = 8  # A panel that needs more cells than this is better cut.
 _MAX_KEYS = 2**18  # Bounds the index, at 4 MB.
+_INSIDE = 1e-7  # Of half a panel. A step this short is corrected to the last digit by the slope.
 _LEAST_MASS = 1e-6  # An octave with less holds about no row of a batch.
 _MASS_WORTH_A_CUT, _MASS_WORTH_A_ROUND = 2e-4, 4e-3  # Of a million rows, these cost as much to do exactly.
 
@@ -41,6 +45,7 @@ class Target(NamedTuple):
     landmarks: tuple[Array, Array]  # w and values that a panel must also match; NaN rules the panel out.
     at_zero: float  # The value at w = 0, if a point mass makes that common; else NaN.
     direction: int  # 1 if the table must never fall, -1 if it must never rise, else 0.
+    knots: Array = np.empty(0)  # Values of w where the function is known to have a kink
 
 
 class _Panels(NamedTuple):
@@ -65,7 +70,9 @@ def _fit(target: Target, left: Array, width: Array) -> tuple[_Panels, Array]:
     """Interpolants on these panels, and which of them are good."""
     half = width[:, None] / 2
     w = left[:, None] + half * (1 + _NODES)
-    reached, exact = (a.reshape(w.shape) for a in target.exact(w.ravel()))
+    # On a knot itself the function may already follow the next panel.
+    asked = left[:, None] + half * (1 + _NODES * (1 - _INSIDE)) if len(target.knots) else w
+    reached, exact = (a.reshape(w.shape) for a in target.exact(asked.ravel()))
     values = exact
     for _ in range(2):  # At a large offset the nodes are rounded, by enough to look like roughness.
         slopes = (values - values[:, :1]) @ _SLOPE
@@ -114,71 +121,127 @@ def _cubics(values: Array, cell_bits: int) -> Array:
     return cubics.reshape(-1, 4)
 
 
+def _all_cubics(panels: _Panels, at_zero: float) -> Array:
+    """The cells of panels that are sorted by their number of cells, and a last one for w = 0."""
+    # NaN fills cell 0, for whatever lies in no panel, and one cell after each panel, for its very end.
+    blocks = [np.full((1, 4), np.nan)]
+    for bits in np.unique(panels.cell_bits).tolist():
+        cubics = _cubics(panels.values[panels.cell_bits == bits], bits).reshape(-1, 2**bits, 4)
+        blocks.append(np.concatenate([cubics, np.full((len(cubics), 1, 4), np.nan)], axis=1).reshape(-1, 4))
+    return np.concatenate([*blocks, [[at_zero, 0, 0, 0]]])
+
+
+def _cut_at(knots: Array, left: Array, width: Array) -> tuple[Array, Array]:
+    """The panels, cut at each knot."""
+    edges = np.unique(np.concatenate([left, left + width, knots]))
+    owner = np.searchsorted(left, edges[:-1], side="right") - 1
+    kept = (owner >= 0) & (edges[:-1] < (left + width)[owner])
+    return edges[:-1][kept], np.diff(edges)[kept]
+
+
+def _refine(target: Target, left: Array, width: Array, most_bits: int) -> tuple[_Panels, int]:
+    """The good panels, and by how many bits the narrowest of them was cut."""
+    found = [_Panels(np.empty(0), np.empty(0), np.empty((0, len(_NODES))), np.empty(0, int))]
+    # Panels between knots are many and nearly good, so that halving wastes the fewest exact values.
+    cut_bits = 1 if len(target.knots) else _CUT_BITS
+    parts = 2**cut_bits
+    bits = 0
+    while len(left):
+        panels, good = _fit(target, left, width)
+        found.append(panels)
+        left, width = left[~good], width[~good]
+        if not len(left) or bits + cut_bits > most_bits:
+            break
+        if bits:
+            mass = target.mass(left, left + width)
+            worthy = mass > _MASS_WORTH_A_CUT * parts / 2**_CUT_BITS
+            if mass[worthy].sum() < _MASS_WORTH_A_ROUND:
+                break
+            left, width = left[worthy], width[worthy]
+        bits += cut_bits
+        left = (left[:, None] + np.outer(width, np.arange(parts) / parts)).ravel()
+        width = np.repeat(width / parts, parts)
+    return _Panels(*map(np.concatenate, zip(*found, strict=True))), bits
+
+
 class LookupTable:
-    """Cubics that follow a `Target`. It never changes once built, so threads may share it."""
+    """Cubics that follow a `Target`. It never changes once built, so threads may share it.
+
+    Each panel has a line, (scale, offset), that takes w to the number of a cell and the position in it. The
+    key of w is its leading bits and its sign. Without knots, the lines are listed by key.
+    """
 
     def __init__(self, target: Target) -> None:
         left, width = _octaves(target.mass)
-        n_octaves = int(np.ptp(np.frexp(width)[1])) + 1 if len(left) else 0
-        found = [_Panels(np.empty(0), np.empty(0), np.empty((0, len(_NODES))), np.empty(0, int))]
-        bits = 0
-        while len(left):
-            panels, good = _fit(target, left, width)
-            found.append(panels)
-            left, width = left[~good], width[~good]
-            if not len(left) or 2 * n_octaves << (bits + _CUT_BITS) > _MAX_KEYS:
-                break
-            if bits:
-                mass = target.mass(left, left + width)
-                worthy = mass > _MASS_WORTH_A_CUT
-                if mass[worthy].sum() < _MASS_WORTH_A_ROUND:
-                    break
-                left, width = left[worthy], width[worthy]
-            bits, parts = bits + _CUT_BITS, 2**_CUT_BITS
-            left = (left[:, None] + np.outer(width, np.arange(parts) / parts)).ravel()
-            width = np.repeat(width / parts, parts)
-        self._shift, self._at_zero = 52 - bits, target.at_zero
-        self._assemble(_Panels(*map(np.concatenate, zip(*found, strict=True))))
+        n_octaves = int(np.ptp(np.frexp(width)[1])) + 1 if len(left) else 1
+        most_bits = int(np.log2(_MAX_KEYS / (2 * n_octaves)))
+        knotted = bool(len(target.knots) and len(left))
+        if knotted:
+            left, width = _cut_at(target.knots, left, width)
+        panels, bits = _refine(target, left, width, most_bits)
+        panels = _Panels(*(field[np.argsort(panels.cell_bits)] for field in panels))
+        self._shift = 52 - (most_bits if knotted else bits)
+        self._has_zero = not math.isnan(target.at_zero)
+        self._cubics = _all_cubics(panels, target.at_zero)
 
-    def _assemble(self, panels: _Panels) -> None:
-        left, width, values, cell_bits = (a[np.argsort(panels.cell_bits)] for a in panels)
-        # NaN fills cell 0, for whatever lies in no panel, and one cell after each panel, for its very end.
-        blocks = [np.full((1, 4), np.nan)]
-        for bits in np.unique(cell_bits).tolist():
-            cubics = _cubics(values[cell_bits == bits], bits).reshape(-1, 2**bits, 4)
-            blocks.append(
-                np.concatenate([cubics, np.full((len(cubics), 1, 4), np.nan)], axis=1).reshape(-1, 4)
-            )
-        self._cubics = np.concatenate([*blocks, [[self._at_zero, 0, 0, 0]]])
-
-        cells = 2.0**cell_bits
+        left, width = panels.left, panels.width
+        cells = 2.0**panels.cell_bits
         lines = np.column_stack([cells / width, np.cumsum(cells + 1) - cells - left / width * cells])
         first, stop = np.sort(np.abs([left, left + width]), axis=0).view(np.int64) >> self._shift
         self._first_key = int(first.min()) - 1 if len(left) else 0
-        self._lines = np.zeros((2 * (stop.max(initial=1) - self._first_key + 1), 2))
-        count = stop - first
-        keys = np.repeat(first - self._first_key - (np.cumsum(count) - count), count) + np.arange(count.sum())
-        self._lines[2 * keys + np.repeat(left < 0, count)] = np.repeat(lines, count, axis=0)
+        n_sizes = int(stop.max(initial=1)) - self._first_key + 1
+        self._guesses: Array | None = None
+        if knotted and len(left):
+            self._list_in_order(panels, lines, n_sizes)
+        else:
+            self._lines = np.zeros((2 * n_sizes, 2))
+            count = stop - first
+            starts = first - self._first_key - (np.cumsum(count) - count)
+            keys = np.repeat(starts, count) + np.arange(count.sum())
+            self._lines[2 * keys + np.repeat(left < 0, count)] = np.repeat(lines, count, axis=0)
         self._lines[0, 1] = len(self._cubics) - 1
+
+    def _list_in_order(self, panels: _Panels, lines: Array, n_sizes: int) -> None:
+        """List the lines from left to right, and for each key the first one that its w can have."""
+        order = np.argsort(panels.left)
+        left = panels.left[order]
+        # After the line for w = 0, each panel comes after the gap before it, whose zeros lead to NaN.
+        self._lines = np.zeros((2 * len(left) + 2, 2))
+        self._lines[2::2] = lines[order]
+        right = np.minimum(left + panels.width[order], np.append(left[1:], np.inf))
+        self._ends = np.concatenate([[-np.inf], np.column_stack([left, right]).ravel(), [np.nan]])
+        sizes = ((self._first_key + np.arange(n_sizes + 1)) << self._shift).view(float)
+        self._guesses = np.searchsorted(self._ends, [sizes[:-1], -sizes[1:]], side="right").T.ravel()
+        self._guesses[[0, 1, -2, -1]] = 1  # These keys also stand for all that lies beyond them.
 
     def read_one(self, w: float) -> float:
         """`read` for one finite w other than zero, in a tenth of the time that arrays take."""
-        (bits,) = struct.unpack("q", struct.pack("d", abs(w)))
-        key = 2 * ((bits >> self._shift) - self._first_key) + (w < 0)
-        scale, offset = self._lines[min(max(key, 1), len(self._lines) - 1)].tolist()
+        if self._guesses is None:
+            (bits,) = struct.unpack("q", struct.pack("d", abs(w)))
+            key = 2 * ((bits >> self._shift) - self._first_key) + (w < 0)
+            index = min(max(key, 1), len(self._lines) - 1)
+        else:
+            index = int(self._ends.searchsorted(w, side="right"))
+        scale, offset = self._lines[index].tolist()
         cell, position = divmod(w * scale + offset, 1)
         return float(horner(self._cubics[int(cell)].tolist()[::-1], position))
 
     def read(self, w: Array, out: Array) -> None:
         """Write the values for a block of w into `out`, with NaN where the table has none."""
-        key = np.abs(w).view(np.int64)
-        key >>= self._shift
-        key -= self._first_key
-        key += key
-        key += w < 0
-        if not math.isnan(self._at_zero):
-            np.maximum(key, w != 0, out=key)  # Keys 0 and 1 lie below all panels; 0 is kept for w = 0.
-        line = self._lines.take(key, axis=0, mode="clip")
+        index = np.abs(w).view(np.int64)
+        index >>= self._shift
+        index -= self._first_key
+        index += index
+        index += w < 0
+        if self._guesses is not None:
+            index = self._guesses.take(index, mode="clip")
+            beyond = np.flatnonzero(w >= self._ends.take(index))
+            index[beyond] = self._ends.searchsorted(w[beyond], side="right")
+            if self._has_zero:
+                index *= w != 0
+        elif self._has_zero:
+            np.maximum(index, w != 0, out=index)  # Keys 0 and 1 lie below all panels; 0 is kept for w = 0.
+        line = self._lines.take(index, axis=0, mode="clip")
         position = w * line[:, 0]
         position += line[:, 1]
         cell = np.floor(position)
