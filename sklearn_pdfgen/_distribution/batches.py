@@ -1,16 +1,18 @@
 """Evaluation of a network on arrays of any shape and size, in blocks of bounded memory.
 
-A large batch is read from a `LookupTable`, and only the rows that the table leaves out get the exact formula.
+A large batch is read from a table, and only the rows that the table leaves out get the exact formula.
 The size of the batch alone decides, so a result never depends on what was asked before. Draws that would
 need root finding come from the table at any size.
 """
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from .._typing import Array, Random
+from .cell_table import CellTable, GuideTable, common_values
+from .grid import Grid
 from .knots import knots_of
 from .network import LEAST_UNIFORM, LOG_HALF, Network, uniforms
 from .one_quantile import QuantileInterpolant
@@ -19,7 +21,7 @@ from .table import LookupTable, Target
 LARGE = 2**14  # From about this many rows on, building a table costs less than it saves.
 _BLOCK = 2**14  # Rows at a time: a block's temporaries then stay in the processor's cache.
 _SWEEP = 2**20  # The rows that a table left out are gathered over this many, as each exact call has a cost.
-_DRAWS = 2**17  # Uniform values at a time: more would be fresh memory, whose first use is slow.
+_DRAWS = 2**17  # Rows at a time where few are left out: more would be fresh memory, whose first use is slow.
 _QUANTILES = ("ppf", "isf")
 _FROM_LOG = {"pdf": "logpdf", "pmf": "logpmf"}
 _DIRECTIONS = {"logpdf": 0, "cdf": 1, "logcdf": 1, "ppf": 1, "sf": -1, "logsf": -1, "isf": -1}
@@ -74,6 +76,8 @@ class Evaluator:
     def __init__(self, network: Network) -> None:
         self.network = network
         self._tables: dict[str, LookupTable] = {}
+        self._cell_tables: dict[str, CellTable | GuideTable] = {}
+        self._grid: Grid | None = getattr(network, "grid", None) if network.discrete else None
         self._interpolants = [QuantileInterpolant(network, upper) for upper in (False, True)]
 
     def __call__(self, method: str, x: Array) -> Array:
@@ -81,8 +85,7 @@ class Evaluator:
         flat = x.reshape(-1)
         result = np.empty(x.size)
         formula = _FROM_LOG.get(method, method)
-        # A table of cubics cannot follow steps.
-        tabulated = x.size >= LARGE and not self.network.discrete and formula != "logpmf"
+        tabulated = x.size >= LARGE and self._can_tabulate(formula)
         length = _SWEEP if tabulated else _DRAWS
         with np.errstate(all="ignore"):
             if not x.ndim and method in _QUANTILES:
@@ -104,20 +107,22 @@ class Evaluator:
         """One quantile, or NaN where it takes the exact formula."""
         if not 0 < q < 1:
             return math.nan
-        if self.network.kind == "discrete":  # It rounds a quantile of its inner network, which comes here.
+        if self._grid:  # The network rounds a quantile of its inner network, which comes here.
             return float(self.network.quantile(np.array(q), upper))
         return self._interpolants[upper](q) if q <= 0.5 else self._interpolants[not upper](1 - q)
 
     def draw(self, size: int, rng: Random) -> Array:
         """Independent values."""
         with np.errstate(all="ignore"):
-            if self.network.discrete or (size < LARGE and self.network.draws_directly):
+            few = size < LARGE and (self.network.draws_directly or self.network.discrete)
+            if few or not self._can_tabulate("ppf"):
                 return self.network.draw(size, rng)
             if size >= LARGE and isinstance(rng, np.random.RandomState):
                 rng = np.random.default_rng(rng.randint(2**31, size=4))  # A third of the time per value.
             result = np.empty(size)
-            for start in range(0, size, _DRAWS):
-                self._read("ppf", uniforms(min(_DRAWS, size - start), rng), result[start : start + _DRAWS])
+            length = _SWEEP if self._grid or len(knots_of(self.network)) else _DRAWS
+            for start in range(0, size, length):
+                self._read("ppf", uniforms(min(length, size - start), rng), result[start : start + length])
             return result
 
     def draw_one(self, rng: Random) -> float:
@@ -129,17 +134,38 @@ class Evaluator:
             x = self._table("ppf").read_one(p - round(p))
             return self.network.quantile(np.array([p]))[0] if math.isnan(x) else np.float64(x)
 
+    def _can_tabulate(self, method: str) -> bool:
+        """Cubics cannot follow steps, so a discrete network needs a grid with few enough cells."""
+        return self._common_values is not None if self.network.discrete else method != "logpmf"
+
+    @cached_property
+    def _common_values(self) -> Array | None:
+        return common_values(self.network, self._grid) if self._grid else None
+
+    def _cell_table(self, method: str) -> CellTable | GuideTable:
+        if method not in self._cell_tables:
+            values = self._common_values
+            assert self._grid and values is not None
+            self._cell_tables[method] = (
+                GuideTable(self.network, values, upper=method == "isf")
+                if method in _QUANTILES
+                else CellTable(self._grid, values, partial(exact, self.network, method))
+            )
+        return self._cell_tables[method]
+
     def _table(self, method: str) -> LookupTable:
         if method not in self._tables:
             self._tables[method] = LookupTable(self._target(method))
         return self._tables[method]
 
     def _read(self, method: str, x: Array, out: Array) -> None:
-        table = self._table(method)
         for start in range(0, len(x), _BLOCK):
             block = x[start : start + _BLOCK].astype(float, copy=False)
-            w = _fold(block) if method in _QUANTILES else block - self._origin
-            table.read(w, out[start : start + _BLOCK])
+            if self._grid:
+                self._cell_table(method).read(block, out[start : start + _BLOCK])
+            else:
+                w = _fold(block) if method in _QUANTILES else block - self._origin
+                self._table(method).read(w, out[start : start + _BLOCK])
         missing = np.isnan(out).nonzero()[0]
         for start in range(0, len(missing), _BLOCK):
             rows = missing[start : start + _BLOCK]
