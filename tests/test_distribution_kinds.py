@@ -46,7 +46,7 @@ NETWORKS = {
 def test_one_value_a_few_and_a_large_batch_agree(name):
     rng = np.random.default_rng(0)
     fitted = Distribution(NETWORKS[name](rng))
-    q = np.r_[0, 1, -0.1, 1.1, np.nan, 0.25, 0.5, 0.75, 1e-7, 1 - 1e-7, rng.random(LARGE)]
+    q = np.r_[0, 1, -0.1, 1.1, np.nan, 0.25, 0.5, 0.75, 1e-7, rng.random(30), 1 - 1e-7, rng.random(LARGE)]
     x = np.r_[np.nan, np.inf, -np.inf, 1e30, 0, rng.normal(size=100), fitted.rvs(LARGE, rng)]
     for method in (fitted.ppf, fitted.isf):
         few = method(q[:2000])
