@@ -46,8 +46,8 @@ def test_low_counts(r, scaled):
     assert d.sf(scaler.transform(X).max()) > 0
 
 
-def test_a_price_list(r):
-    prices = [9.99, 19.99, 49.99, 99]
+@pytest.mark.parametrize("prices", [[9.99, 19.99, 49.99, 99], [9.99, 19.99, 29.99, 49.99]])
+def test_a_price_list(r, prices):
     d = fit(r.choice(prices, 100_000))
     assert d.discrete
     assert_allclose(d.pmf(prices), 0.25, atol=0.005)

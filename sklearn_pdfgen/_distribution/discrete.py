@@ -10,7 +10,7 @@ from .._typing import Array, Random
 from .batches import Evaluator
 from .grid import Grid
 from .masses import WithMasses
-from .network import Component, Network, State
+from .network import Component, Masses, Network, State
 from .truncated import Truncated
 
 _SUMMED_CELLS = 2**13  # An expectation sums this many cells. Beyond them, one step no longer shows.
@@ -61,9 +61,17 @@ class Discrete(Network):
         low, high = self.grid.position(np.array(self.inner.support))
         return np.maximum([np.floor(low + 0.5 + 1e-6), np.ceil(high - 0.5 - 1e-6)], self.grid.first)
 
+    def _values(self, k: Array) -> Array:
+        """The value of each cell. A point mass has it to the last digit, as the grid's arithmetic may not."""
+        result = self.grid.value(k) + 0.0
+        if self.grid.tolerance and len(self.masses.values):
+            rows, index = Masses(self.grid.nearest(self.masses.values)).find(k)
+            result[rows] = self.masses.values[index]
+        return result
+
     @property
     def support(self) -> tuple[float, float]:
-        low, high = self.grid.value(self._outer_cells).tolist()
+        low, high = self._values(self._outer_cells).tolist()
         return low, high
 
     @property
@@ -105,11 +113,11 @@ class Discrete(Network):
             if upper
             else self._evaluate_inner("ppf", np.maximum(p - slack, 0))
         )
-        return self.grid.value(np.ceil(self.grid.position(x) - 0.5).clip(*self._outer_cells) + 0.0)
+        return self._values(np.ceil(self.grid.position(x) - 0.5).clip(*self._outer_cells))
 
     def draw(self, size: int, rng: Random) -> Array:
         k = np.rint(self.grid.position(self._evaluate_inner.draw(size, rng)))
-        return self.grid.value(k.clip(*self._outer_cells) + 0.0)
+        return self._values(k.clip(*self._outer_cells))
 
     def split(self) -> list[tuple[float, Network]]:
         """The cells of the bulk as point masses, and the unrounded tails beyond them."""
@@ -123,7 +131,7 @@ class Discrete(Network):
         k = start + np.arange(min(high - start + 1, _SUMMED_CELLS))
         cells = np.exp(self._log_cells(k))
         held = cells > 0
-        bulk = WithMasses(None, self.grid.value(k[held]), cells[held] / cells.sum(), self.grid.step)
+        bulk = WithMasses(None, self._values(k[held]), cells[held] / cells.sum(), self.grid.step)
         parts: list[tuple[float, Network]] = [(np.log(cells.sum()), bulk)]
         before, after = self.grid.edge(np.array([k[0] - 1, k[-1]]))
         for ends, is_left_out in (((-np.inf, before), low < k[0]), ((after, np.inf), high > k[-1])):

@@ -9,25 +9,22 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from .._distribution import Grid
-from .._distribution.grid import ON_GRID
 from .._typing import Array
-from . import rounding
+from . import ends, rounding
 from .compression import compress
 from .evidence import UNBOUNDED, Bounds
-from .heaps import Tally
 from .intervals import Intervals
 from .rows import TAIL_ROWS, Rows, merge
+from .tally import Tally, count_tied
 from .ties import LEAST_HEAP, MAX_POINT_MASSES
 
 _MAX_SIZE = 1e10  # Beyond this, rounding in the likelihood would pass for evidence.
 _MASS_WIDTH = 0.01  # Of the range between these quantiles of the other rows:
 _BULK = np.array([0.1, 0.9]) + 1e-9
 _HANDFUL = 12  # Values on a grid. With more, a smooth curve through them says more than their counts do.
-_LISTED = 64  # The same for values that fill no grid. More may be a few rows that were copied.
+_LISTED = 40  # The same for values that fill no grid. More may be a few rows that were copied.
 _UNLISTED = 0.02  # The most that Good and Turing's chance of a new value may be, for a list to be complete.
 _APART = 2  # More heaps than this are a habit of recording, and a textbook fit takes them as they are.
-_NEAR_LIMIT = 0.05  # Of the range of the other rows.
-_CLIFF = 12.0  # Rows. A cell that should hold so many, and is empty, lies beyond the end of a scale.
 
 
 class Column(NamedTuple):
@@ -69,60 +66,45 @@ class Reading(NamedTuple):
 
 def read_column(summary: Intervals, hints: Hints) -> Reading:
     """Decide what the column is. Call with NumPy's warnings off."""
-    rows = compress(summary._rows, summary._whole)
-    rows = _within(rows, hints.bounds)
-    exact = rows.take(rows.exact)
-    tied = exact.counts if summary._whole else exact.counts**2 / exact.squares
-    whole_numbers = hints.resolution is None and rounding.are_whole(exact.lower)
-    # The intervals of a summary lie between many exact values. A user's own show a continuous quantity.
-    has_intervals = len(tied) < rows.bounded.sum()
-    counting = whole_numbers and (len(tied) >= TAIL_ROWS if has_intervals else tied.max() > 1.5)
-    discrete = counting if hints.discrete is None else hints.discrete
-
-    grid = _find_grid(exact.lower, tied, hints.resolution, whole_numbers and discrete)
-    if grid and (hints.resolution is None or discrete):
-        rows = merge(rows.take(~rows.exact), rounding.gather(exact, grid, onto_grid=discrete))
+    rows = _within(compress(summary._rows, summary._whole), hints.bounds)
+    rows, grid, discrete = _put_on_grid(rows, summary._whole, hints)
     tally = Tally.of(rows, summary._whole, grid)
-    ties = tally.explain(finely=discrete)
-    size = float(np.clip(tally.size / ties.copies, 1, _MAX_SIZE))
-    shares = np.zeros(len(rows.counts))  # Of each row, the part that is a point mass
-    # One value among censored rows is only a value.
-    if hints.point_masses and not rows.bounded.sum() == 1 < len(shares):
-        shares[ties.places] = ties.shares
-    if hints.one_neuron and len(ties.places) > _APART:
-        shares[rows.lower != 0] = 0
+    shares, size = _explain_ties(rows, tally, hints, discrete)
+    # Where the data end the distribution may end too, unless a family or a window says otherwise.
+    may_end = not hints.shape_given and summary._windows is None
 
-    # Where the data end, the distribution may end too, unless a family or a window says otherwise.
-    whole_range = not hints.shape_given and summary._windows is None
     if hints.discrete is not False and rows.exact.all():
-        may_list = hints.point_masses and whole_range
-        if (may_list and _is_complete_list(tally)) or (discrete and not grid):
-            _check_list(rows)
+        on_grid = bool(grid and grid.holds(rows.lower).all())
+        if (may_end and hints.point_masses and _is_complete_list(tally)) or (discrete and not grid):
             discrete = True
-            shares[:] = 1
-            size = float(np.clip(tally.size, 1, _MAX_SIZE))
-            grid = grid if grid and grid.holds(rows.lower).all() else None
-        elif grid and tally.fills_grid and grid.holds(rows.lower).all():
-            discrete |= _is_coarse(tally.counts * (1 - shares))
-    if discrete and grid is None and shares.min() < 1:
-        raise ValueError("discrete=True, but these rows show no grid. Give its step as resolution.")
+            shares = np.ones(len(shares))
+            size = tally.size
+            grid = grid if on_grid else None
+        elif on_grid and tally.fills_grid and _is_coarse(tally.counts * (1 - shares)):
+            discrete = True
+    if discrete and not grid and not shares.min() == 1 <= len(shares) <= MAX_POINT_MASSES:
+        raise ValueError(
+            f"discrete=True, but the rows lie on no grid, and are not a list of up to {MAX_POINT_MASSES} "
+            "values. Give their step as resolution, or leave discrete at 'auto'."
+        )
 
     bounds = hints.bounds
-    if whole_range and not discrete:
-        bounds, shares = _saturate(rows, shares, bounds)
-
+    if may_end and not discrete:
+        bounds, shares = ends.find_limits(rows, shares, bounds)
+    size = float(np.clip(size, 1, _MAX_SIZE))
     counts = rows.counts * (size / rows.counts.sum())
     rest = rows._replace(counts=counts * (1 - shares)).take(shares < 1)
-    values = rows.lower[shares > 0]
     if grid and discrete:
-        grid = _with_lowest(grid, rows, bounds)
-        bounds = _unrounded_bounds(rest, grid, bounds, find_ends=whole_range)
+        grid = ends.with_lowest(grid, rows, bounds)
+        bounds = ends.unrounded_bounds(rest, grid, bounds, may_end)
+
+    masses = rows._replace(counts=counts * shares).take(shares > 0)
     column = Column(
         "discrete" if discrete else "rounded" if grid else "continuous",
         *(grid or Grid(0.0)),
-        values,
-        (counts * shares)[shares > 0] / size,
-        grid.step if grid else _mass_width(rest, values),
+        masses.lower,
+        masses.counts / size,
+        grid.step if grid else _mass_width(rest, masses.lower),
         size,
         summary._windows is not None and summary._windows.closed,
     )
@@ -149,25 +131,37 @@ def _within(rows: Rows, bounds: Bounds) -> Rows:
     return merge(rows._replace(lower=np.where(on_bound, low, rows.lower))) if on_bound.any() else rows
 
 
-def _check_list(rows: Rows) -> None:
-    if len(rows.counts) > MAX_POINT_MASSES:
-        raise ValueError(
-            f"discrete=True, but the {len(rows.counts):,} distinct values lie on no grid, and at most "
-            f"{MAX_POINT_MASSES} can be listed. Give their step as resolution, or leave discrete at 'auto'."
-        )
+def _put_on_grid(rows: Rows, whole: bool, hints: Hints) -> tuple[Rows, Grid | None, bool]:
+    """The rows with one value in each cell, their grid, and whether they are known to be discrete."""
+    exact = rows.take(rows.exact)
+    tied = count_tied(exact, whole)
+    whole_numbers = hints.resolution is None and rounding.are_whole(exact.lower)
+    # The intervals of a summary lie between many exact values. A user's own show a continuous quantity.
+    has_intervals = len(tied) < rows.bounded.sum()
+    repeat = len(tied) >= TAIL_ROWS if has_intervals else tied.max() > 1.5
+    discrete = bool(whole_numbers and repeat) if hints.discrete is None else hints.discrete
+
+    grid: Grid | None
+    if whole_numbers and discrete:
+        grid = rounding.grid_of_whole_numbers(exact.lower)
+    else:
+        step = rounding.find_step(exact.lower, tied) if hints.resolution is None else hints.resolution
+        grid = rounding.grid_through(exact.lower, tied, step) if step else None
+    if grid and (hints.resolution is None or discrete):
+        rows = merge(rows.take(~rows.exact), rounding.gather(exact, grid, onto_grid=discrete))
+    return rows, grid, discrete
 
 
-def _find_grid(values: Array, tied: Array, resolution: float | None, whole_numbers: bool) -> Grid | None:
-    if whole_numbers:
-        return rounding.grid_of_whole_numbers(values)
-    step = rounding.find_step(values, tied) if resolution is None else resolution
-    return rounding.grid_through(values, tied, step) if step else None
-
-
-def _ends_abruptly(counts: Array, cells: Array) -> bool:
-    """Whether the cell before the first is empty though the first two suggest many rows for it."""
-    following = counts[1] if len(counts) > 1 and abs(cells[1] - cells[0]) < 1.5 else np.inf
-    return bool(counts[0] * min(counts[0] / following, 1) >= _CLIFF)
+def _explain_ties(rows: Rows, tally: Tally, hints: Hints, discrete: bool) -> tuple[Array, float]:
+    """The part of each row that is a point mass, and the number of independent observations."""
+    ties = tally.explain(finely=discrete)
+    shares = np.zeros(len(rows.counts))
+    # One value among censored rows is only a value.
+    if hints.point_masses and not rows.bounded.sum() == 1 < len(shares):
+        shares[ties.places] = ties.shares
+    if hints.one_neuron and len(ties.places) > _APART:
+        shares[rows.lower != 0] = 0
+    return shares, tally.size / ties.copies
 
 
 def _is_complete_list(tally: Tally) -> bool:
@@ -175,11 +169,12 @@ def _is_complete_list(tally: Tally) -> bool:
     counts = tally.counts
     if len(counts) <= 2:
         return len(counts) == 1 or bool(counts.sum() > LEAST_HEAP and counts.max() > 1.5)
-    if not tally.fills_grid:
-        return len(counts) <= _LISTED and bool(((counts < 1.5).sum() + 0.5) / counts.sum() < _UNLISTED)
-    assert tally.cells is not None
-    starts = tally.values[0] == 0 or _ends_abruptly(counts, tally.cells)
-    stops = _ends_abruptly(counts[::-1], tally.cells[::-1])
+    if tally.cells is None or not tally.fills_grid:
+        chance_of_new = ((counts < 1.5).sum() + 0.5) / counts.sum()
+        longest = _LISTED if np.median(counts) >= LEAST_HEAP else _HANDFUL
+        return len(counts) <= longest and bool(chance_of_new < _UNLISTED)
+    starts = tally.values[0] == 0 or ends.ends_abruptly(counts, tally.cells)
+    stops = ends.ends_abruptly(counts[::-1], tally.cells[::-1])
     return len(counts) <= _HANDFUL and starts and stops and counts.min() >= LEAST_HEAP
 
 
@@ -189,54 +184,12 @@ def _is_coarse(counts: Array) -> bool:
     return bool(repeated and (len(counts) <= _HANDFUL or np.sort(counts)[-2:].sum() > counts.sum() / 2))
 
 
-def _saturate(rows: Rows, shares: Array, bounds: Bounds) -> tuple[Bounds, Array]:
-    """A point mass at an end of the data, with other rows up against it, is a limit such as a sensor's.
-
-    Returns the bounds with those limits, and the shares. Only the inner half of such a cell has other rows.
-    """
-    limits, shares = list(bounds), shares.copy()
-    others = rows.take(shares == 0)
-    if len(others.counts) < 2 or not rows.bounded.all():
-        return bounds, shares
-    reach = _NEAR_LIMIT * (others.upper.max() - others.lower.min())
-    for end, nearest in ((0, others.lower.min()), (-1, others.upper.max())):
-        value = rows.lower[end]
-        # Across zero the point mass is a code, such as -1 for "unknown", and zero is the likelier wall.
-        if shares[end] and 0 < (nearest - value) * (-1 if end else 1) < reach and nearest * value >= 0:
-            limits[end] = float(value)
-            shares[end] = (1 + shares[end]) / 2
-    return (limits[0], limits[1]), shares
-
-
-def _with_lowest(grid: Grid, rows: Rows, bounds: Bounds) -> Grid:
-    """The grid, with no cell below zero for data that have none there."""
-    ends = np.concatenate(rows.ends)
-    if ends[np.isfinite(ends)].min() < -ON_GRID * grid.step or -np.inf < bounds[0] < 0:
-        return grid
-    return grid._replace(lowest=float(grid.value(grid.ceil(np.zeros(())))) + 0.0)
-
-
-def _unrounded_bounds(rest: Rows, grid: Grid, bounds: Bounds, find_ends: bool) -> Bounds:
-    """The outer edges of the cells that a discrete column can take."""
-    first = grid.ceil(np.array(bounds[0]))
-    last = grid.floor(np.array(bounds[1]))
-    if len(rest.counts) and rest.exact.all():
-        cells = np.rint(grid.position(rest.lower))
-        if find_ends and _ends_abruptly(rest.counts, cells):
-            first = cells[0]
-        if find_ends and _ends_abruptly(rest.counts[::-1], cells[::-1]):
-            last = cells[-1]
-    if (rest.upper < grid.lowest + grid.step).any():
-        first = np.maximum(first, grid.first)
-    return float(grid.value(first - 0.5)), float(grid.value(last + 0.5))
-
-
 def _mass_width(rows: Rows, masses: Array) -> float:
     """A share of the range of the data."""
-    ends = np.where(np.isfinite(rows.lower), rows.lower, rows.upper)
-    finite = np.flatnonzero(np.isfinite(ends))
-    order = finite[np.argsort(ends[finite], kind="stable")]
+    places = np.where(np.isfinite(rows.lower), rows.lower, rows.upper)
+    finite = np.flatnonzero(np.isfinite(places))
+    order = finite[np.argsort(places[finite], kind="stable")]
     below = np.cumsum(rows.counts[order])
-    bulk = np.ptp(ends[order][np.searchsorted(below, below[-1] * _BULK)]) if len(order) else 0.0
-    everything = np.append(ends[order], masses)
+    bulk = np.ptp(places[order][np.searchsorted(below, below[-1] * _BULK)]) if len(order) else 0.0
+    everything = np.append(places[order], masses)
     return float(_MASS_WIDTH * (bulk or np.ptp(everything) or abs(everything[0]) or 1.0))

@@ -6,8 +6,8 @@ from .._distribution import Grid
 from .._numerics.merging import run_starts
 from .._typing import Array
 from . import rounding
-from .heaps import Tally
 from .rows import TAIL_ROWS, Rows, balanced_knots, cut, levels, merge, narrow, snap
+from .tally import Tally, count_tied
 from .ties import LEAST_HEAP
 
 MAX_ROWS = 8192  # Up to this many distinct rows, nothing is lost.
@@ -45,7 +45,7 @@ def compress(rows: Rows, whole: bool) -> Rows:
 
 
 def _find_point_masses(rows: Rows, whole: bool) -> Array:
-    tied = rows.counts if whole else rows.counts**2 / rows.squares
+    tied = count_tied(rows, whole)
     if not (tied[rows.exact] >= LEAST_HEAP).any():
         return np.empty(0, int)
     # Among more values than this, a grid is too fine to explain a heap, and slow to find.

@@ -13,7 +13,7 @@ from .rounding import fills_grid
 from .rows import Rows, merge
 from .truncation import count_truncated_cells, unround_windows
 
-_LONE_WIDTH = 0.1  # Of the range of the data: the cell of a value that has too few others to be spaced by.
+_LONE_WIDTH = 10  # In widths of a point mass: the cell of a value that has too few others to be spaced by.
 _FINE_WIDTH = 0.02  # Of the gap to the next value: a density is as good as flat over so narrow a cell.
 
 
@@ -33,8 +33,8 @@ def read_sample(summary: Intervals, hints: Hints) -> Sample:
     windows = summary._windows and summary._windows.rows
     discrete = column.kind == "discrete"
     if windows and (discrete or not hints.one_neuron):
-        low, high = unround_windows(*windows.ends, column.grid, discrete, column.closed_windows)
-        windows = windows._replace(lower=low, upper=high)
+        lower, upper = unround_windows(*windows.ends, column.grid, discrete, column.closed_windows)
+        windows = windows._replace(lower=lower, upper=upper)
     if not len(reading.rest.counts):
         return Sample(column, None, reading.rest, UNBOUNDED, windows)
     rows = _unround(reading, hints)
@@ -84,7 +84,7 @@ def _unround(reading: Reading, hints: Hints) -> Rows:
             np.fmin(_FINE_WIDTH * room, reading.column.width), 4 * np.spacing(np.abs(values))
         )
     elif len(values) < 3 and (rows.bounded == exact).all():
-        below = above = np.maximum(_LONE_WIDTH * 100 * reading.column.width, 4 * np.spacing(np.abs(values)))
+        below = above = np.maximum(_LONE_WIDTH * reading.column.width, 4 * np.spacing(np.abs(values)))
     else:
         return rows
     lower[exact], upper[exact] = _meeting(values - below, values + above)

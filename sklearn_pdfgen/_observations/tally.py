@@ -22,6 +22,11 @@ _CODE_GAP = 100  # Steps. Numbers with two more digits than it takes to tell the
 _SMOOTHER = 10.0  # Counts that scatter this many times less than their weights would make them are real.
 
 
+def count_tied(rows: Rows, whole: bool) -> Array:
+    """How many rows share each value: the counts, or for relative weights Kish's number."""
+    return rows.counts if whole else rows.counts**2 / rows.squares
+
+
 @dataclass(frozen=True)
 class Tally:
     """The bounded rows of a column, in order."""
@@ -44,15 +49,15 @@ class Tally:
         bounded = rows.take(places)
         single = bounded.exact
         values = np.where(single, bounded.lower, np.sort(middles))
-        named = bounded.counts**2 / bounded.squares  # Kish's number of rows with each value
-        counts = bounded.counts if whole else named
+        counts = count_tied(bounded, whole)
         size = float(rows.counts.sum()) if whole else rows.size
 
         filled = bool(grid and rounding.fills_grid(values[single], counts[single], grid.step))
         uneven = not filled and rounding.is_uneven_grid(values[single], counts[single])
         if whole and (filled or uneven):
             if _are_survey_weights(bounded.take(single)):
-                counts, size = named, rows.size
+                counts = count_tied(bounded, whole=False)
+                size = rows.size
             elif rows.exact.all() and len(np.unique(counts)) >= _FEWEST_CELLS and size < 2**53:
                 copies = np.gcd.reduce(counts.astype(np.int64))
                 counts, size = counts / copies, size / copies

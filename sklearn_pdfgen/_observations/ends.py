@@ -1,0 +1,60 @@
+"""Where a column ends: at the limit of a sensor, at the last value of a scale, or at zero."""
+
+import numpy as np
+
+from .._distribution import Grid
+from .._distribution.grid import ON_GRID
+from .._typing import Array
+from .evidence import Bounds
+from .rows import Rows
+
+_NEAR_LIMIT = 0.05  # Of the range of the other rows.
+_CLIFF = 12.0  # Rows. A cell that should hold so many, and is empty, lies beyond the end of a scale.
+
+
+def ends_abruptly(counts: Array, cells: Array) -> bool:
+    """Whether the cell before the first is empty though the first two suggest many rows for it."""
+    following = counts[1] if len(counts) > 1 and abs(cells[1] - cells[0]) < 1.5 else np.inf
+    return bool(counts[0] * min(counts[0] / following, 1) >= _CLIFF)
+
+
+def find_limits(rows: Rows, shares: Array, bounds: Bounds) -> tuple[Bounds, Array]:
+    """A point mass at an end of the data, with other rows up against it, is a limit such as a sensor's.
+
+    Returns the bounds with those limits, and the shares. Only the inner half of such a cell has other rows.
+    """
+    limits, shares = list(bounds), shares.copy()
+    others = rows.take(shares == 0)
+    if len(others.counts) < 2 or not rows.bounded.all():
+        return bounds, shares
+    reach = _NEAR_LIMIT * (others.upper.max() - others.lower.min())
+    for end, nearest in ((0, others.lower.min()), (-1, others.upper.max())):
+        value = rows.lower[end]
+        # Across zero the point mass is a code, such as -1 for "unknown", and zero is the likelier wall.
+        if shares[end] and 0 < (nearest - value) * (-1 if end else 1) < reach and nearest * value >= 0:
+            limits[end] = float(value)
+            shares[end] = (1 + shares[end]) / 2
+    return (limits[0], limits[1]), shares
+
+
+def with_lowest(grid: Grid, rows: Rows, bounds: Bounds) -> Grid:
+    """The grid, with no cell below zero for data that have none there."""
+    ends = np.concatenate(rows.ends)
+    if ends[np.isfinite(ends)].min() < -ON_GRID * grid.step or -np.inf < bounds[0] < 0:
+        return grid
+    return grid._replace(lowest=float(grid.value(grid.ceil(np.zeros(())))) + 0.0)
+
+
+def unrounded_bounds(rest: Rows, grid: Grid, bounds: Bounds, find_ends: bool) -> Bounds:
+    """The outer edges of the cells that a discrete column can take."""
+    first = grid.ceil(np.array(bounds[0]))
+    last = grid.floor(np.array(bounds[1]))
+    if len(rest.counts) and rest.exact.all():
+        cells = np.rint(grid.position(rest.lower))
+        if find_ends and ends_abruptly(rest.counts, cells):
+            first = cells[0]
+        if find_ends and ends_abruptly(rest.counts[::-1], cells[::-1]):
+            last = cells[-1]
+    if (rest.upper < grid.lowest + grid.step).any():
+        first = np.maximum(first, grid.first)
+    return float(grid.value(first - 0.5)), float(grid.value(last + 0.5))
