@@ -1,6 +1,5 @@
 """One column as users hold it, in any library, brought into one of four NumPy forms."""
 
-import sys
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from numbers import Real
@@ -21,6 +20,7 @@ _KINDS: dict[str, ColumnKind] = {
     "T": "levels",
     "S": "levels",
 }
+_NEVER_NAN = {str, bool, int, type(None)}
 
 
 class Values(NamedTuple):
@@ -83,18 +83,18 @@ def _read_series(series: nw.Series, as_labels: bool) -> Values:
         return Values("datetime", np.asarray(instants.to_numpy(), f"M8[{dtype.time_unit}]"), name)
     if isinstance(dtype, nw.Duration) and not as_labels:
         return Values("duration", np.asarray(series.to_numpy(), f"m8[{dtype.time_unit}]"))
+    if series.implementation.is_pyarrow() and dtype == nw.Categorical:  # Arrow lists plain values far faster.
+        native = series.to_native()
+        series = nw.from_native(native.cast(native.type.value_type), series_only=True)
     return _read_objects(np.fromiter(series.to_list(), object, len(series)), as_labels)
 
 
 def _read_objects(objects: Array, as_labels: bool) -> Values:
     """Python objects, whose types say what the column is."""
     cells = objects.ravel().tolist()
-    types = set(map(type, cells))
-    if types != {str}:
-        # pandas' own missing value exists only where pandas has been imported.
-        pandas_missing = getattr(sys.modules.get("pandas"), "NA", None)
-        cells = [None if cell is pandas_missing or _is_nan(cell) else cell for cell in cells]
-        types = set(map(type, cells)) - {type(None)}
+    if not set(map(type, cells)) <= _NEVER_NAN:
+        cells = [cell if type(cell) in _NEVER_NAN or not _is_nan(cell) else None for cell in cells]
+    types = set(map(type, cells)) - {type(None)}
     kind = "levels" if as_labels else _common_kind(types)
     if kind == "datetime":
         return _read_dates(cells, objects.shape)
@@ -108,9 +108,9 @@ def _read_objects(objects: Array, as_labels: bool) -> Values:
 
 
 def _is_nan(cell: object) -> bool:
-    """Whether it is NaN or NaT, which differ from themselves."""
+    """Whether it is NaN or NaT, which differ from themselves, or pandas' NA, whose comparisons give NA."""
     differs = cell != cell
-    return differs is True or differs is np.True_
+    return differs is True or differs is np.True_ or (differs is cell and differs is not np.False_)
 
 
 def _common_kind(types: set[type]) -> ColumnKind:
