@@ -31,7 +31,7 @@ from .._validation.parameters import check_number, is_auto
 from .._validation.seeds import resolve_seed
 from .integral import read_y
 from .saving import SavedEstimator
-from .settings import _read_bounds, _read_discrete
+from .settings import read_bounds, read_discrete
 
 MAX_FEATURES = 2000  # The default regressors work on dense copies of X, and one takes the square of this.
 
@@ -142,7 +142,7 @@ class ConditionalCDFRegressor(RegressorMixin, SavedEstimator):
             The fitted estimator.
         """
         given = self._read_estimator()
-        hints = Hints(_read_bounds(self.bounds, Codec()), discrete=_read_discrete(self.discrete, Codec()))
+        hints = Hints(read_bounds(self.bounds, Codec()), discrete=read_discrete(self.discrete, Codec()))
         rng = resolve_seed(self.random_state)
         with unchanged_on_failure(self):
             values = read_y(self, y)

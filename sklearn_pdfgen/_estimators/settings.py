@@ -37,9 +37,9 @@ def read_settings(model: "MixtureCDFRegressor", codecs: Sequence[Codec]) -> list
         raise ValueError("target='pdf' is fitted by squared error. Leave loss at 'auto'.")
     if model.point_masses is not False and not is_auto(model.point_masses):
         raise ValueError(f"point_masses must be 'auto' or False; got {model.point_masses!r}.")
-    bounds = _per_feature(model.bounds, "bounds", None, _read_bounds, codecs)
+    bounds = _per_feature(model.bounds, "bounds", None, read_bounds, codecs)
     steps = _per_feature(model.resolution, "resolution", "auto", _read_step, codecs)
-    discrete = _per_feature(model.discrete, "discrete", "auto", _read_discrete, codecs)
+    discrete = _per_feature(model.discrete, "discrete", "auto", read_discrete, codecs)
     return [
         Settings(request, loss, bounds[j], steps[j], model.point_masses is not False, discrete=discrete[j])
         for j in range(len(codecs))
@@ -124,7 +124,7 @@ def _is_one_pair(entries: list) -> bool:
     return all(_entries(entry) is None for entry in entries)
 
 
-def _read_bounds(given: object, codec: Codec) -> Bounds:
+def read_bounds(given: object, codec: Codec) -> Bounds:
     ends = [None, None] if given is None else _entries(given)
     if ends is not None and len(ends) == 2:
         low, high = (
@@ -159,7 +159,7 @@ def _read_step(given: object, codec: Codec) -> float | None:
     return check_number(given, "resolution, unless 'auto',", 0)
 
 
-def _read_discrete(given: object, codec: Codec) -> bool | None:
+def read_discrete(given: object, codec: Codec) -> bool | None:
     if not (is_auto(given) or isinstance(given, bool | np.bool_)):
         raise ValueError(f"discrete must be 'auto', True or False; got {given!r}.")
     return None if is_auto(given) or codec.kind == "levels" else bool(given)

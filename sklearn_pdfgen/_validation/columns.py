@@ -75,7 +75,8 @@ def _read_series(series: nw.Series, as_labels: bool) -> Values:
     if dtype.is_nested():
         raise ValueError(f"It holds {dtype} values, not single ones. Split it into columns, or drop it.")
     if dtype.is_numeric() and not as_labels:
-        return Values("number", (series if dtype == nw.Float64 else series.cast(nw.Float64)).to_numpy())
+        numbers = series.cast(nw.Float64) if dtype == nw.Decimal else series
+        return Values("number", np.asarray(numbers.to_numpy(), float))
     if isinstance(dtype, nw.Datetime) and not as_labels:
         zone = getattr(getattr(series.to_native(), "dtype", None), "tz", None)
         name = dtype.time_zone if zone is None else name_zone(zone)
