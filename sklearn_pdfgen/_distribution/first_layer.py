@@ -5,18 +5,22 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from .._activations import ACTIVATIONS
 from .._numerics.normal_mixtures import LOG_ROOT_TWO_PI
 from .._numerics.smoothing import REACH, SmoothedPowers
 from .._typing import Array
 from .batches import Evaluator
 from .discrete import Discrete
 from .grid import Grid
+from .layer import Layer
 from .network import Masses, Network, State
+from .neuron import Neuron
 from .saving import dump_network, load_network
 from .stack import from_probit, probit
 
 # Moments follow the quantile function through these scores: 0.005 apart in the bulk, and wider far out.
 _KNOTS = 2 * np.sinh(np.linspace(-1, 1, 2801) * np.arcsinh(REACH / 2))
+_PRECISE = 4.0  # Up to this score, a level near one keeps eleven digits of its tail.
 _BULK = 5.0  # Up to this score, a level near one keeps nine digits of its tail.
 
 
@@ -50,27 +54,57 @@ class FirstLayer:
         if self.grid is not None:
             lower, upper = self.grid.cell(x)
             return probit(self.network, lower), probit(self.network, upper)
-        high = probit(self.network, x)
+        high = self._scores(x)
         low = high.copy()
         rows, _ = self.network.masses.find(x)
-        low[rows] = probit(self.network, np.nextafter(x[rows], -np.inf))
+        if len(rows):
+            low[rows] = self._scores(np.nextafter(x[rows], -np.inf))
         return low, high
+
+    def _scores(self, x: Array) -> Array:
+        """`probit`, with short cuts for the bulk."""
+        if plain := self._plain:
+            axis = np.log(np.maximum(x - plain.low, 0)) if plain.activation.walls else x
+            return np.asarray((axis - plain.loc) / plain.scale)
+        scores = special.ndtri(self._evaluator("cdf", x))
+        far = np.flatnonzero(~(np.abs(scores) < _PRECISE))
+        if len(far):
+            scores[far] = probit(self.network, x[far])
+        return np.asarray(scores)
 
     def log_slope(self, x: Array, scores: Array) -> Array:
         """The log of the derivative of the score by x."""
-        return self.network.logpdf(x) + scores**2 / 2 + LOG_ROOT_TWO_PI
+        if plain := self._plain:
+            stretch = plain.loc + plain.scale * scores if plain.activation.walls else np.zeros(len(x))
+            return np.asarray(-np.log(plain.scale) - stretch)
+        return np.asarray(self._evaluator("logpdf", x) + scores**2 / 2 + LOG_ROOT_TWO_PI)
 
     def value(self, scores: Array) -> Array:
         """The value that has each score."""
-        x = self._evaluator("ppf", special.ndtr(scores.clip(-_BULK, _BULK)))
-        far = np.abs(scores) > _BULK
-        x[far] = from_probit(self.network, scores[far])
+        if plain := self._plain:
+            x = plain.loc + plain.scale * scores
+            if plain.activation.walls:
+                x = plain.low + np.exp(x)
+        else:
+            x = self._evaluator("ppf", special.ndtr(scores.clip(-_BULK, _BULK)))
+            far = np.flatnonzero(np.abs(scores) > _BULK)
+            if len(far):
+                x[far] = from_probit(self.network, scores[far])
         return x if self.grid is None else self.grid.round(x).clip(*self.support) + 0.0
 
     @cached_property
     def support(self) -> tuple[float, float]:
         """The least and the greatest value that has a score."""
         return (self.network if self.grid is None else Discrete(self.network, self.grid)).support
+
+    @cached_property
+    def _plain(self) -> Neuron | None:
+        """The only neuron, if that is normal or lognormal: a score is then linear in x, or in its log."""
+        if isinstance(self.network, Layer) and len(self.network.neurons) == 1:
+            (neuron,) = self.network.neurons
+            if neuron.activation in (ACTIVATIONS["normal"], ACTIVATIONS["lognormal"]):
+                return neuron
+        return None
 
     @cached_property
     def _evaluator(self) -> Evaluator:

@@ -499,13 +499,3 @@ def _describe(feature: Feature) -> str:
     masses = [f"point mass at {show_value(value, feature.codec)}" for value in values]
     text = " + ".join(names + (masses if len(masses) < 4 else [f"{len(masses)} point masses"]))
     return text + (f", in steps of {feature.grid.step:.10g}" if feature.grid and feature.discrete else "")
-
-
-def by_name(X: Any, names: Sequence[str | int]) -> Any:
-    """A DataFrame, or a row of one, as an array in the order of named features; anything else as it is."""
-    labels = list(X.columns if hasattr(X, "columns") else X.keys() if hasattr(X, "keys") else ())
-    if not (isinstance(names[0], str) and any(isinstance(label, str) for label in labels)):
-        return X
-    if Counter(labels) != Counter(names):
-        raise ValueError(f"X must have the columns {list(names)}; got {labels}.")
-    return np.stack([np.asarray(X[name]) for name in names], axis=-1)

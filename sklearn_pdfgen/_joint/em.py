@@ -43,6 +43,9 @@ _FLOOR = 1e-10  # The least variance of a score in any direction: copied columns
 _SHARED = 0.3  # The inverse-Wishart prior's rows per feature, where rows are plenty.
 _SCARCE = 8  # The rows per feature that count as few.
 _CONCENTRATIONS = 4.0 ** np.arange(-1, 7)  # The Dirichlet priors to choose from, in rows.
+_ALIKENESS = 4.0 ** np.arange(5)  # The factors on the least strength of that prior to choose from.
+_SYMMETRIC = 32  # From this many features on, BLAS gains from knowing that a product is symmetric.
+_HOPE = 15  # A solve ends if so many steps like its last would not reach its target.
 _LEFT = 1e-6  # The least share of a neuron that remains without one row.
 _IDLE = 0.5  # Rows added to each neuron's count, so that no weight is zero.
 
@@ -56,7 +59,7 @@ class Parameters(NamedTuple):
     means: Array  # (K, D)
     covariances: Array  # (K, D, D)
     strength: float  # Of the inverse-Wishart prior, in rows
-    leverage: float  # How often a row counts in its neuron's covariance: once, and again through the prior
+    pooled_share: float  # How much a row counts in each neuron's covariance through that prior
     degrees: float
     concentrations: Array  # (F,): the strength of each feature's Dirichlet prior, in rows
 
@@ -95,9 +98,11 @@ def solve_mixture(
     max_iter: int,
     tol: float,
     latent: LatentScores | None = None,
+    target: float = np.inf,
 ) -> EMResult:
     """Iterate from responsibilities, or from parameters, until the steps gain less than `tol` nats each.
 
+    The solve also ends once its loss has no hope of reaching the `target`.
     A step need not lower a leave-one-out loss, so the best one is kept. Call with NumPy's warnings off.
     """
     em = _Iteration(rows, start, ridge, latent or rows.first_latent)
@@ -110,6 +115,8 @@ def solve_mixture(
         curve.append(best.loss)
         # A whole period, because the gain from other degrees of freedom comes once in each.
         converged = len(curve) > _PERIOD and curve[-_PERIOD - 1] - curve[-1] < _PERIOD * tol
+        if len(curve) > 2 and curve[-1] - _HOPE * (curve[-2] - curve[-1]) > target:
+            break
     return best._replace(curve=curve, converged=converged)
 
 
@@ -127,7 +134,11 @@ class _Moments:
 
     def add(self, values: Array, weights: Array) -> None:
         self.first += (values @ weights[:, :, None])[:, :, 0]
-        self.second += (values * weights[:, None]) @ values.mT
+        if values.shape[1] < _SYMMETRIC:
+            self.second += (values * weights[:, None]) @ values.mT
+        else:
+            scaled = values * np.sqrt(weights)[:, None]
+            self.second += scaled @ scaled.mT
 
     def add_hidden(self, block: Block, covariances: Array, weights: Array) -> None:
         """Add what is left open about the hidden scores."""
@@ -150,6 +161,7 @@ class _Iteration:
         self.size = len(start.counts if isinstance(start, Parameters) else start)
         self.resp = np.zeros((self.size, len(rows)))
         self.latent_precisions = np.ones(self.resp.shape)
+        self.alikeness = 1.0
         self.judged: list[tuple[Array, Array, Array]] = []
         if isinstance(start, Parameters):
             self.degrees = start.degrees
@@ -179,7 +191,9 @@ class _Iteration:
         latent = self.latent
         held_out = self._expect(parameters)
         if tune:
-            self.degrees = self._better_degrees(parameters.counts.mean())
+            self.degrees = self._better_degrees(
+                parameters.counts.mean() + parameters.strength * (self.alikeness > 1)
+            )
         return EMResult(
             parameters, self.resp, latent, held_out, [-float(held_out @ self.rows.weights)], False
         )
@@ -203,7 +217,10 @@ class _Iteration:
         pooled = scatters.sum(axis=0)
         # Scores have about unit variance, which one more row stands for where the data show none.
         pooled = (pooled + self.ridge * identity * (pooled + 1) / (total + 1)) / (total + self.ridge)
-        strength = _prior_strength(count, total, self.ridge)
+        strength = _least_strength(count, total, self.ridge)
+        if tune and self.size > 1 and count:
+            self.alikeness = _likeliest_alikeness(scatters, counts, pooled, strength)
+        strength *= self.alikeness
         covariances = (scatters + strength * pooled) / (counts + strength)[:, None, None]
         covariances += _FLOOR * identity * np.maximum(covariances, 1)
         return Parameters(
@@ -213,7 +230,7 @@ class _Iteration:
             means=moments.origins + shifts,
             covariances=covariances,
             strength=strength,
-            leverage=1 + strength / (total + self.ridge),
+            pooled_share=strength / (total + self.ridge),
             degrees=self.degrees,
             concentrations=self.concentrations,
         )
@@ -229,11 +246,14 @@ class _Iteration:
         celled = rows.celled
         gradients = np.empty((len(celled), len(rows)))
         variances = np.where(rows.cells, latent.variances[celled], 0.0)
+        # The floor counts as noise in the scores, or rows that lie exactly on a plane would seem too near.
+        floor_distances = _FLOOR * np.einsum("kij,kij->k", normals.whitening, normals.whitening)[:, None]
         for block in self.blocks:
             index = block.rows
             offsets = normals.offsets(latent.means.take(index, axis=1), block)
             shown = len(latent.means) - len(block.patterns)
             distances, logs = self._leave_out(parameters, offsets, index, shown)
+            distances += floor_distances
             if len(celled):
                 distances += normals.precisions[:, celled, celled] @ variances.take(index, axis=1)
             some = slice(None, None, len(rows) // _DEGREES_ROWS + 1)
@@ -267,9 +287,11 @@ class _Iteration:
         rows = self.rows
         counts = parameters.counts[:, None]
         precisions = self.latent_precisions.take(index, axis=1)
-        removed = self.resp.take(index, axis=1) * (rows.weights * rows.own)[index]
+        observations = rows.weights[index] * rows.own[index]
+        removed = self.resp.take(index, axis=1) * observations
         kept = counts - removed
-        share = removed * (parameters.leverage / (counts + parameters.strength))
+        # Through the pooled covariance, a row is also part of the neurons that are not responsible for it.
+        share = (removed + parameters.pooled_share * observations) / (counts + parameters.strength)
         # The mean moves away from the row, and the covariance loses the row's direction and its count.
         lever = 1 / np.maximum(1 - removed * precisions / parameters.moment_counts[:, None], _LEFT)
         stretched = lever * offsets.distances
@@ -342,10 +364,29 @@ def _student_posterior(
     return resp / total, (2 * half / degrees) / spread, np.log(total) + top + constant
 
 
-def _prior_strength(count: int, size: float, ridge: float) -> float:
+def _least_strength(count: int, size: float, ridge: float) -> float:
     """In rows. Neurons share more of their shape where there are few rows for each of `count` features."""
     scarcity = min(_SCARCE * count / size, 2.0)
     return 2 + count * (_SHARED + scarcity) + ridge * (scarcity / 2) ** 2
+
+
+def _likeliest_alikeness(scatters: Array, counts: Array, pooled: Array, least: float) -> float:
+    """The factor on the inverse-Wishart prior's strength with the greatest marginal likelihood.
+
+    Clusters of one shape then share their covariance. With the eigenvalues e of inv(P) S, a neuron adds
+    log G(m + n) - log G(m) - (m + n) sum(log(1 + e / s)) / 2 - n D log(s) / 2, where m = s + D + 1 and G(m)
+    is the multivariate gamma function at m / 2.
+    """
+    count = len(pooled)
+    whitening = np.linalg.inv(np.linalg.cholesky(pooled + _FLOOR * np.diag(np.maximum(pooled.diagonal(), 1))))
+    eigenvalues = np.linalg.eigvalsh(whitening @ scatters @ whitening.T).clip(0)
+    strengths = least * _ALIKENESS[:, None, None]
+    degrees = strengths + count + 1
+    rows = counts[:, None]
+    steps = np.arange(count)
+    terms = special.gammaln((degrees + rows - steps) / 2) - special.gammaln((degrees - steps) / 2)
+    terms -= ((degrees + rows) * np.log1p(eigenvalues / strengths) + rows * np.log(strengths)) / 2
+    return float(_ALIKENESS[terms.sum(axis=(1, 2)).argmax()])
 
 
 def _likeliest_concentrations(state_counts: Array, rows: ScoredRows) -> Array:

@@ -30,6 +30,10 @@ _MISFIT = 20.0  # Nats over those cells. Chance gives about 9, and more than thi
 _STRAIGHT = 0.1  # The scale of a layer that stays straight almost up to a wall.
 _STRAIGHT_PRICE = 8.0  # Nats, as that layer heaps against the wall what neurons would put beyond it.
 _PRIOR_ROWS = 2.0  # With one more per feature, the pooled scatter's weight in each neuron's.
+_SPIKE = 0.05  # A point mass with this share of the rows is worth a probability in each neuron.
+_OVERLAP = (
+    0.005  # The most that the rest may put into a spike's cell, as the state's density leaves that out.
+)
 
 Choice = tuple[int, ...]  # For each feature that has a score, one of its options
 
@@ -77,6 +81,41 @@ def find_misfits(rows: ScoredRows, size: int | None, rng: Random) -> Array:
         expected = found.sum() * np.diff(_LEVELS, prepend=0, append=1)
         misfits.append(special.rel_entr(found, expected).sum() > _MISFIT)
     return np.array(misfits)
+
+
+def settle_spikes(
+    features: Sequence[Feature], rows: TrainingRows, size: int | None, rng: Random
+) -> list[Feature]:
+    """The features, with their heavy point masses as states if a small mixture then predicts better.
+
+    A zero may be a low value that was clipped, and then it lies in a cell of scores. Or it may stand for
+    "none" or "not measured" whatever the value would have been, and then it is a state.
+    """
+    apart = [_with_spikes_apart(feature) for feature in features]
+    if all(first is second for first, second in zip(features, apart, strict=True)):
+        return apart
+
+    def loss(features: Sequence[Feature]) -> float:
+        scored = rows.scored(features, rows.frequencies(features))
+        return _trial(scored, size, rng).loss - scored.log_factor
+
+    return min(list(features), apart, key=loss)
+
+
+def _with_spikes_apart(feature: Feature) -> Feature:
+    network = feature.network
+    if feature.discrete or not isinstance(network, WithMasses) or network.inner is None:
+        return feature
+    values, probabilities, width = network.masses
+    heavy = probabilities > _SPIKE
+    if feature.grid is not None:
+        heavy &= network.inner.log_mass(*feature.grid.cell(values)) < np.log(_OVERLAP)
+    if not heavy.any():
+        return feature
+    rest = WithMasses(
+        network.inner, values[~heavy], probabilities[~heavy] / (1 - probabilities[heavy].sum()), width
+    )
+    return replace(feature, network=network.inner if heavy.all() else rest, values=values[heavy])
 
 
 class _Option(NamedTuple):
@@ -160,7 +199,7 @@ def _plain_rivals(feature: Feature, x: Array, weights: Array) -> list[tuple[Feat
     inner = network.inner if isinstance(network, WithMasses) else network
     if network is None or inner is None:
         return []
-    kept = ~np.isnan(x) & ~np.isin(x, network.masses.values)
+    kept = ~np.isnan(x) & ~np.isin(x, [*network.masses.values, *feature.values])
     priced = [(layer, 0.0) for layer in plain_layers(x[kept], weights[kept], inner.support)]
     if np.isfinite(inner.support).any():
         straight = plain_layers(x[kept], weights[kept], inner.support, _STRAIGHT)

@@ -16,7 +16,7 @@ from .distribution import JointDistribution
 from .em import EMResult
 from .export import export
 from .features import find_scored
-from .first_layers import Choice, FirstLayers, find_misfits
+from .first_layers import Choice, FirstLayers, find_misfits, settle_spikes
 from .margins import Margin, fit_margin, is_free, joint_guard, plain_margin
 from .missing import learn_missingness
 from .rows import DistinctRows
@@ -67,9 +67,12 @@ def _fit_samples(
     features = [margin.feature for margin in margins]
     rows = distinct.weighed([margin.size for margin in margins])
     size = float(rows.weights.sum())
-    frequencies = rows.frequencies(features)
+    every = rows
     rows = rows.thinned(_MAX_ROWS, rng)
     some = rows.thinned(max(PILOT_ROWS, len(rows.weights) // _PILOT_SHARE, _PILOT_WIDTH * len(codecs)), rng)
+    features = settle_spikes(features, some, request.size, rng)
+    margins = [margin._replace(feature=feature) for margin, feature in zip(margins, features, strict=True)]
+    frequencies = every.frequencies(features)
 
     if any(plain):
         misfits = find_misfits(some.scored(features, frequencies), request.size, rng)

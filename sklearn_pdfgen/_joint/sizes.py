@@ -21,11 +21,12 @@ _SIZES = (2, 3, 4, 6, 9, 13, 19, 28, 40, 60, 90, 128)
 _MISSES = 2  # Sizes in a row that may fail to improve.
 _PROBE = 90  # Many clusters look like none to a small mixture, so a size up to this is always tried.
 _PROBE_STEPS = 2
+_PROBE_FEATURES = 12  # With more, even a small mixture gains from clusters.
 _MAX_NEURONS = 120  # In an average. Scoring costs in proportion, and the gain levels off.
 _MAX_MEMBERS = 6
 _RESTARTS = 4  # For a size that the user gave.
 _RIDGES = 10.0 ** np.array([-6, -3, -1, 0, 1, 2])  # In rows per feature: from copied columns to a few rows.
-_SHAPE_PRICE = 0.4  # See `SizeSearch.score`.
+_SHAPE_PRICE = 0.4  # See `SizeSearch._price`.
 _PRIOR_ROWS = 30
 _NEARLY = 0.75  # The share of that price below which a gain is no more than flattery.
 _LEAST_ROWS = 4  # For each neuron, and half a row more for each feature.
@@ -81,9 +82,9 @@ class SizeSearch:
             misses = len(ladder) - 1 - np.argmin([self.score(result) for result in ladder])
             if misses >= _MISSES or not self.affords(size, _CLIMB_SHARE):
                 break
-            ladder.append(self.fresh(size))
+            ladder.append(self.fresh(size, rival=min(ladder, key=self.score)))
         beyond = [size for size in sizes if ladder[-1].size < size <= _PROBE]
-        if beyond:
+        if beyond and len(self.pilot.lower) <= _PROBE_FEATURES:
             probe = self.fresh(beyond[-1], _PROBE_STEPS)
             # Its surplus neurons will be pruned, so it is judged at half their price.
             if self._is_clear(probe) and self.score(probe, 0.5) < min(self.score(r, 0.5) for r in ladder):
@@ -104,7 +105,11 @@ class SizeSearch:
             resp = best.resp.copy()
             resp[kept] += resp[merged]
             latent = best.latent if not self.pilot.missing.any() else self.latent
-            rival = self.solve(self.pilot, np.delete(resp, merged, axis=0), latent=latent)
+            resp = np.delete(resp, merged, axis=0)
+            target = (
+                self.score(best) + self.pilot.log_factor - self._price(len(resp), self.pilot.weights.sum())
+            )
+            rival = self.solve(self.pilot, resp, latent=latent, target=target)
             if self.score(rival) < self.score(best):
                 best = rival
             else:
@@ -149,26 +154,34 @@ class SizeSearch:
         return bool(average @ rows.weights + min(m.loss for m in members) > self.features)
 
     def score(self, result: EMResult, strictness: float = 1.0) -> float:
-        """The left-out loss, plus what it flatters: the other rows' responsibilities still reflect the row.
+        """The left-out loss, plus what it flatters."""
+        price = self._price(result.size, result.parameters.counts.sum())
+        return result.loss - self.pilot.log_factor + strictness * price
+
+    def _price(self, size: int, total: float) -> float:
+        """A row that is left out still shows in the responsibilities of the `total` others.
 
         On normal data that came to about a nat per neuron and feature, and to over half a nat per
         parameter once a neuron has enough rows to outweigh its prior.
         """
         count = len(self.pilot.lower)
-        rows = result.parameters.counts.mean()
-        price = 1 + self.features + _SHAPE_PRICE * count**2 * rows / (rows + _PRIOR_ROWS * count)
-        return float(
-            result.loss - self.pilot.log_factor + strictness * price * (result.size + (result.size > 1))
-        )
+        rows = total / size
+        each = 1 + self.features + _SHAPE_PRICE * count**2 * rows / (rows + _PRIOR_ROWS * count)
+        return float(each * (size + (size > 1)))
 
     def affords(self, size: float, share: float = 1.0) -> bool:
         return self.spent + size * _STEPS * self.pilot.cost < share * _EFFORT * max(
             len(self.pilot), PILOT_ROWS
         )
 
-    def fresh(self, size: int, steps: int = _STEPS) -> EMResult:
+    def fresh(self, size: int, steps: int = _STEPS, rival: EMResult | None = None) -> EMResult:
+        """A solve from a new start, which is given up if it cannot come near the `rival`."""
         resp = initial_resp(self.pilot, self.latent, size, self.rng)
-        return self._report(self.solve(self.pilot, resp, steps, latent=self.latent))
+        target = np.inf
+        if rival is not None:
+            target = self.score(rival, _NEARLY) + self.pilot.log_factor
+            target -= _NEARLY * self._price(size, self.pilot.weights.sum())
+        return self._report(self.solve(self.pilot, resp, steps, latent=self.latent, target=target))
 
     def _report(self, result: EMResult) -> EMResult:
         if self.request.verbose:
@@ -190,9 +203,10 @@ class SizeSearch:
         steps: int = _STEPS,
         tol: float = _PILOT_TOL,
         latent: LatentScores | None = None,
+        target: float = np.inf,
     ) -> EMResult:
         steps = min(steps, self.request.max_iter)
-        result = solve_mixture(rows, start, self.ridge, steps, tol * rows.weights.sum(), latent)
+        result = solve_mixture(rows, start, self.ridge, steps, tol * rows.weights.sum(), latent, target)
         self.spent += result.size * (len(result.curve) + 1) * rows.cost
         return result
 
