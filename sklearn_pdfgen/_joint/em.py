@@ -46,6 +46,7 @@ _CONCENTRATIONS = 4.0 ** np.arange(-1, 7)  # The Dirichlet priors to choose from
 _ALIKENESS = 4.0 ** np.arange(5)  # The factors on the least strength of that prior to choose from.
 _SYMMETRIC = 32  # From this many features on, BLAS gains from knowing that a product is symmetric.
 _HOPE = 15  # A solve ends if so many steps like its last would not reach its target.
+_FACTORS = 12  # So many probabilities are multiplied before one log is taken, and do not underflow.
 _LEFT = 1e-6  # The least share of a neuron that remains without one row.
 _IDLE = 0.5  # Rows added to each neuron's count, so that no weight is zero.
 
@@ -300,15 +301,28 @@ class _Iteration:
         logs = (shown * np.log(shrink) + np.log((kept + _IDLE) ** 2 / left)) / 2 - offsets.log_volumes
         logs -= np.log(kept.sum(axis=0) + _IDLE * len(kept))
 
-        for states, span, prior in zip(rows.states, rows.spans, parameters.concentrations, strict=True):
-            states = states[index]
-            chances = parameters.state_counts.take(states, axis=1) - removed
-            np.maximum(chances, 0, out=chances)
-            chances += prior * rows.frequencies[states]
-            chances /= np.maximum(parameters.state_counts[:, span].sum(axis=1)[:, None] - removed, 0) + prior
-            chances[:, states == rows.no_state] = 1
-            logs += np.log(chances)
+        if rows.spans:
+            logs += self._log_state_chances(parameters, index, removed)
         return stretched * lever * shrink / left, logs
+
+    def _log_state_chances(self, parameters: Parameters, index: Array, removed: Array) -> Array:
+        """The log-probability of each row's states in each neuron, without the counts that are `removed`."""
+        rows = self.rows
+        removed = removed.T.copy()  # With neurons on the last axis, a state's counts are read at once.
+        logs = np.zeros(removed.shape)
+        product = np.ones(removed.shape)
+        for f, (span, prior) in enumerate(zip(rows.spans, parameters.concentrations, strict=True)):
+            counts = parameters.state_counts[:, span].T + prior * rows.frequencies[span, None]
+            states = rows.states[f, index]
+            chances = counts.take(states - span.start, axis=0, mode="clip")
+            chances -= removed
+            chances /= counts.sum(axis=0) - removed
+            chances[states == rows.no_state] = 1
+            product *= chances
+            if (f + 1) % _FACTORS == 0 or f + 1 == len(rows.spans):
+                logs += np.log(np.maximum(product, 1e-300))
+                product[:] = 1
+        return logs.T
 
     def _move_in_cells(self, precisions: Array, pulls: Array, gradients: Array) -> LatentScores:
         """One pass over the features that have cells, each given the latest means of the others."""

@@ -27,6 +27,8 @@ MAX_FEATURES = 256
 
 _MAX_ROWS = 100_000  # The second layer has too few parameters to learn from more; the first sees them all.
 _PILOT_SHARE = 5  # The pilot is one in this many rows, once that is more than `PILOT_ROWS`.
+_PILOT_CELLS = 200_000  # But it has no more cells than this.
+_WHOLE_PILOT = PILOT_ROWS
 _PILOT_WIDTH = 50  # Or this many rows for each feature.
 _LARGE = 30_000  # From this many cells on, a trial can tell which columns need no search of their own.
 
@@ -69,7 +71,7 @@ def _fit_samples(
     size = float(rows.weights.sum())
     every = rows
     rows = rows.thinned(_MAX_ROWS, rng)
-    some = rows.thinned(max(PILOT_ROWS, len(rows.weights) // _PILOT_SHARE, _PILOT_WIDTH * len(codecs)), rng)
+    some = rows.thinned(_pilot_size(*rows.columns.shape), rng)
     features = settle_spikes(features, some, request.size, rng)
     margins = [margin._replace(feature=feature) for margin, feature in zip(margins, features, strict=True)]
     frequencies = every.frequencies(features)
@@ -111,6 +113,12 @@ def _fit_samples(
         curve=(np.array(members[0].curve) - scored.log_factor) / scored.weights.sum(),
         converged=all(margin.converged for margin in margins) and all(m.converged for m in members),
     )
+
+
+def _pilot_size(count: int, size: int) -> int:
+    if size <= _WHOLE_PILOT:
+        return size
+    return max(_WHOLE_PILOT, min(size // _PILOT_SHARE, _PILOT_CELLS // count), _PILOT_WIDTH * count)
 
 
 def _search_pilot(layers: FirstLayers, request: Request, rng: Random) -> tuple[Choice, SizeSearch, EMResult]:

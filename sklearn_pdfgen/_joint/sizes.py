@@ -25,7 +25,8 @@ _PROBE_FEATURES = 12  # With more, even a small mixture gains from clusters.
 _MAX_NEURONS = 120  # In an average. Scoring costs in proportion, and the gain levels off.
 _MAX_MEMBERS = 6
 _RESTARTS = 4  # For a size that the user gave.
-_RIDGES = 10.0 ** np.array([-6, -3, -1, 0, 1, 2])  # In rows per feature: from copied columns to a few rows.
+_RIDGES = 10.0 ** np.array([2, 1, 0, -1, -3, -6])  # In rows per feature: from few rows to copied columns.
+_RIDGE_GAIN = 0.01  # Nats. A ridge that gains less than this by shrinking no longer matters.
 _SHAPE_PRICE = 0.4  # See `SizeSearch._price`.
 _PRIOR_ROWS = 30
 _NEARLY = 0.75  # The share of that price below which a gain is no more than flattery.
@@ -37,6 +38,8 @@ _STEPS = 20  # For each solve of the search.
 _PILOT_TOL = 1e-3  # Nats per row.
 _TOL_ROWS = 5  # The user's tolerance counts once for this many rows, as these steps gain little at a time.
 _EFFORT = 2500  # Passes of one neuron over the pilot, after which no solve is begun.
+_EFFORT_WITH_STATES = 6000  # States depend on the other features only through the neurons, so need more.
+_MOST_WORK = 8e8  # The same in passes of one neuron over one cell, for large tables: about ten seconds.
 _CLIMB_SHARE = 0.6  # Of that effort; the rest is for restarts.
 _FINISH_COST = (0.3, 3.0)  # In solves of the pilot: if that is all the rows, and if not.
 
@@ -50,6 +53,7 @@ class SizeSearch:
         self.rng = rng
         self.spent = 0.0  # In passes of one neuron over one row
         self.features = len(pilot.lower) + len(pilot.states)
+        self.effort = _EFFORT_WITH_STATES if len(pilot.states) else _EFFORT
         self.ladder: list[EMResult] = []
         self.ridge = self._choose_ridge()
         self.single = self.solve(pilot, np.ones((1, len(pilot))))
@@ -59,10 +63,13 @@ class SizeSearch:
         """The ridge under which one neuron best predicts the rows that are left out."""
         pilot = self.pilot
         steps = 3 if pilot.missing.any() else 1
-        best = np.inf, 0.0
-        for ridge in _RIDGES * max(len(pilot.lower), 1):
-            best = min(best, (solve_mixture(pilot, np.ones((1, len(pilot))), ridge, steps, 0).loss, ridge))
-        return float(best[1])
+        ridges = _RIDGES * max(len(pilot.lower), 1)
+        losses = [np.inf]
+        for ridge in ridges:
+            losses.append(solve_mixture(pilot, np.ones((1, len(pilot))), ridge, steps, 0).loss)
+            if losses[-1] > losses[-2] - _RIDGE_GAIN:
+                break
+        return float(ridges[np.argmin(losses[1:])])
 
     def select(self) -> EMResult:
         """The best mixture on the pilot."""
@@ -170,9 +177,8 @@ class SizeSearch:
         return float(each * (size + (size > 1)))
 
     def affords(self, size: float, share: float = 1.0) -> bool:
-        return self.spent + size * _STEPS * self.pilot.cost < share * _EFFORT * max(
-            len(self.pilot), PILOT_ROWS
-        )
+        allowed = min(self.effort * max(len(self.pilot), PILOT_ROWS), _MOST_WORK / (self.features + 4))
+        return self.spent + size * _STEPS * self.pilot.cost < share * allowed
 
     def fresh(self, size: int, steps: int = _STEPS, rival: EMResult | None = None) -> EMResult:
         """A solve from a new start, which is given up if it cannot come near the `rival`."""
