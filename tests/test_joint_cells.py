@@ -1,4 +1,4 @@
-"""Cells, states and missing values under mixtures built by hand, against scipy and against their own draws."""
+"""Cells, states and missing values under mixtures built by hand, against scipy and their own draws."""
 
 import json
 from itertools import product
@@ -71,9 +71,11 @@ def test_a_cell_has_the_integral_of_the_density_before_rounding():
     rounded = mixture_of([COUNT, REAL], 0)
     unrounded = mixture_of([REAL, REAL], 0)
     for k, (low, high) in enumerate([(-9, 0.5), (0.5, 1.5)]):
-        assert_allclose(rounded.pdf([k, 0.3]), integrate.quad(lambda x: unrounded.pdf([x, 0.3]), low, high)[0])
+        assert_allclose(
+            rounded.pdf([k, 0.3]), integrate.quad(lambda x: unrounded.pdf([x, 0.3]), low, high)[0]
+        )
     assert rounded.pdf([-1, 0.3]) == 0
-    assert_allclose(rounded.pdf([1.499, 0.3]), rounded.pdf([1.501, 0.3]), rtol=0.01)
+    assert_allclose(rounded.pdf([1.49999, 0.3]), rounded.pdf([1.50001, 0.3]), rtol=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -90,7 +92,9 @@ def test_many_missing_scores_match_scipy():
     joint = mixture_of([REAL] * 16, 0, size=1)
     weights, scales, (mean,), (covariance,), _ = joint._mixture
     normals = [stats.multivariate_normal(mean[:3], scale * covariance[:3, :3]) for scale in scales[0]]
-    assert_allclose(joint.pdf([0.1, 0.2, 0.3, *[np.nan] * 13]), weights[0] @ [n.pdf([0.1, 0.2, 0.3]) for n in normals])
+    assert_allclose(
+        joint.pdf([0.1, 0.2, 0.3, *[np.nan] * 13]), weights[0] @ [n.pdf([0.1, 0.2, 0.3]) for n in normals]
+    )
 
 
 @pytest.mark.parametrize("target", range(4))

@@ -61,7 +61,7 @@ def test_all_else_given_is_a_classifier(orders):
 def test_levels_have_no_cdf_and_no_mean(orders):
     table, model = orders
     with pytest.raises(ValueError, match=r"\['shop'\] have no order"):
-        model.predict(table)
+        model.distribution_.cdf(table)
     with pytest.raises(ValueError, match="'shop' has levels"):
         model.distribution_.mean()
 

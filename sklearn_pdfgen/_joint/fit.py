@@ -28,7 +28,6 @@ MAX_FEATURES = 256
 _MAX_ROWS = 100_000  # The second layer has too few parameters to learn from more; the first sees them all.
 _PILOT_SHARE = 5  # The pilot is one in this many rows, once that is more than `PILOT_ROWS`.
 _PILOT_CELLS = 200_000  # But it has no more cells than this.
-_WHOLE_PILOT = PILOT_ROWS
 _PILOT_WIDTH = 50  # Or this many rows for each feature.
 _LARGE = 30_000  # From this many cells on, a trial can tell which columns need no search of their own.
 
@@ -71,7 +70,8 @@ def _fit_samples(
     size = float(rows.weights.sum())
     every = rows
     rows = rows.thinned(_MAX_ROWS, rng)
-    some = rows.thinned(_pilot_size(*rows.columns.shape), rng)
+    has_states = any(len(feature.values) > 1 for feature in features)
+    some = rows.thinned(_pilot_size(len(features), len(rows.weights), has_states), rng)
     features = settle_spikes(features, some, request.size, rng)
     margins = [margin._replace(feature=feature) for margin, feature in zip(margins, features, strict=True)]
     frequencies = every.frequencies(features)
@@ -98,6 +98,7 @@ def _fit_samples(
     count = len(scored.lower)
     per_neuron = (count + 1) * (count + 2) // 2 + sum(len(shares) - 2 for shares in frequencies.values())
     first = sum(m.n_parameters for m, f in zip(margins, features, strict=True) if m.feature is f)
+    first += sum(2 * len(f.network.masses.values) + len(f.values) for f in features if f.network)
     joint = JointDistribution(
         features,
         export([member.parameters for member in members], features, scored, list(frequencies)),
@@ -115,10 +116,9 @@ def _fit_samples(
     )
 
 
-def _pilot_size(count: int, size: int) -> int:
-    if size <= _WHOLE_PILOT:
-        return size
-    return max(_WHOLE_PILOT, min(size // _PILOT_SHARE, _PILOT_CELLS // count), _PILOT_WIDTH * count)
+def _pilot_size(count: int, size: int, has_states: bool) -> int:
+    least = PILOT_ROWS * (2 if has_states else 1)  # States need more neurons, and those more rows.
+    return max(least, min(size // _PILOT_SHARE, _PILOT_CELLS // count), _PILOT_WIDTH * count)
 
 
 def _search_pilot(layers: FirstLayers, request: Request, rng: Random) -> tuple[Choice, SizeSearch, EMResult]:

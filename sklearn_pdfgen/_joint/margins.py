@@ -31,7 +31,7 @@ class Margin(NamedTuple):
     spread: float
     size: float = np.inf  # The independent observations that the column finds in all rows, gaps included
     column: Column | None = None  # None for levels, and where a plain layer needed no reading
-    n_parameters: int = 0  # Beyond a place and a spread, which only repeat those of the joint neurons
+    n_parameters: int = 0  # Of the continuous part, beyond the place and the spread that neurons have too
     converged: bool = True
 
 
@@ -89,7 +89,7 @@ def fit_margin(rows: DistinctRows, j: int, codec: Codec, settings: Settings) -> 
         # The order of two values tells nothing, and states are quicker than cells.
         feature = Feature(codec, None, seen, column.width, np.unique(seen))
     size = fit.size * rows.counts.sum() / counts.sum()
-    extra = 0 if feature.network is None else max(fit.n_parameters - 2, 0)
+    extra = 0 if feature.network is None else max(fit.n_parameters - 2 * len(column.mass_values) - 2, 0)
     return Margin(feature, fit.guard["centre"], fit.guard["spread"], size, column, extra, fit.converged)
 
 
