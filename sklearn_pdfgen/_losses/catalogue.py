@@ -45,6 +45,8 @@ class Catalogue:
         self.unit = np.where(self.discrete, 1.0, spread)  # A law of counts has no scale to absorb a unit.
         self.slow = np.array([kind.slow for kind in self.kinds])
         count = len(self.kinds)
+        changes = [i for i in range(1, count) if self.activations[i] is not self.activations[i - 1]]
+        self._family_starts = [0, *changes, count]
         self.free = np.zeros((count, SLOTS), dtype=bool)
         self.blank = np.zeros((count, WIDTH))
         self.high = np.full((count, SLOTS), _LOG_LIMIT)
@@ -99,10 +101,10 @@ class Catalogue:
         t = self.axis(rows, np.where(mirrored, quantiles[:, ::-1], quantiles)).T
         found = rows.T[LOC:WALL]
         found[1:] = np.exp(found[1:])
-        ends = np.searchsorted(kinds, np.arange(len(self.kinds) + 1))
-        for activation, first, last in zip(self.activations, ends[:-1], ends[1:], strict=True):
+        ends = np.searchsorted(kinds, self._family_starts).tolist()
+        for kind, first, last in zip(self._family_starts, ends, ends[1:], strict=False):
             if last > first:
-                for slot, value in enumerate(activation.match(*t[:, first:last])):
+                for slot, value in enumerate(self.activations[kind].match(*t[:, first:last])):
                     found[slot, first:last] = value
         found[1:] = np.log(found[1:])
         found[0, ~np.isfinite(t.sum(axis=0) + found.sum(axis=0))] = np.nan

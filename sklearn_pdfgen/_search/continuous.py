@@ -1,7 +1,6 @@
 """The network for the continuous part of a sample: all but its point masses."""
 
 from dataclasses import replace
-from functools import partial
 
 from .._distribution import Network
 from .._losses import Likelihood, Task
@@ -11,6 +10,7 @@ from .._observations.tables import Table, cdf_targets
 from .blend import blend
 from .candidates import Candidate
 from .export import export
+from .growth import Verdict
 from .request import Request
 from .second_layer import SecondLayer
 from .tails import restrain
@@ -29,7 +29,7 @@ def fit_continuous(sample: Sample, request: Request, loss: str) -> tuple[Network
     column = sample.column
     request = replace(request, counts=column.kind == "discrete" and (column.step, column.lowest) == (1, 0))
     refined = request.refine and request.size is None and request.solver == "lm"
-    second = SecondLayer(sample) if refined else None
+    judge = _Judge(SecondLayer(sample), request) if refined else None
     if loss == "squared_error" and len(evidence.knots) > 3:
         # An empirical CDF's errors are far from independent, so the likelihood chooses the neurons.
         trained = train(evidence, likelihood, replace(request, solver="lm"))
@@ -39,22 +39,30 @@ def fit_continuous(sample: Sample, request: Request, loss: str) -> tuple[Network
         targets, error = squared(cdf_targets(table, evidence.bounds))
         trained = retrain(trained, replace(targets, size=evidence.size), error, request)
     else:
-        trained = train(
-            evidence, likelihood, request, judge=second and partial(_total_score, second, request)
-        )
+        trained = train(evidence, likelihood, request, judge=judge)
     if trained.rivals and not request.neurons:
         trained = restrain(trained, request)
     blended = trained.candidate if request.size else blend(trained.task, [trained.candidate, *trained.rivals])
     network = export(trained.task, blended, request, soften=True)
-    if second:
-        network, freedom = second.add_to(network)
+    if judge and not judge.has_cleared(trained.candidate):
+        network, freedom = judge.second.add_to(network)
         trained = trained._replace(second_layer_parameters=round(freedom))
     return network, trained
 
 
-def _total_score(
-    second: SecondLayer, request: Request, task: Task, candidate: Candidate
-) -> tuple[float, bool]:
-    """A candidate's score on the fine cells, with a second layer if it needs one; and whether it does."""
-    fit, gain = second.log_evidence(export(task, candidate, request, soften=True))
-    return candidate.score - candidate.loss - fit - max(gain, 0), gain > 0
+class _Judge:
+    """Holds candidates against the fine cells of a second layer, each of them once."""
+
+    def __init__(self, second: SecondLayer, request: Request) -> None:
+        self.second, self.request = second, request
+        self._verdicts: dict[Candidate, Verdict] = {}
+
+    def __call__(self, task: Task, candidate: Candidate) -> Verdict:
+        if candidate not in self._verdicts:
+            fit, gain = self.second.log_evidence(export(task, candidate, self.request, soften=True))
+            self._verdicts[candidate] = Verdict(candidate.score - candidate.loss - fit - max(gain, 0), gain)
+        return self._verdicts[candidate]
+
+    def has_cleared(self, candidate: Candidate) -> bool:
+        """Whether these neurons were already found to need no second layer."""
+        return any(c.kinds == candidate.kinds and v.gain < 0 for c, v in self._verdicts.items())

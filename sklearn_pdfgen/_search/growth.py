@@ -7,19 +7,24 @@ expanded alongside, since a flexible family can hide two modes that only a mixtu
 
 import math
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from .._losses import Task
 from .candidates import RANKING_TOL, Candidate, distinct, solve
 from .moves import Moves
 
-Judge: TypeAlias = Callable[
-    [Task, Candidate], tuple[float, bool]
-]  # A score, and whether it has a second layer
+
+class Verdict(NamedTuple):
+    score: float  # On fine cells, with a second layer if that helps
+    gain: float  # The log evidence for such a layer
+
+
+Judge: TypeAlias = Callable[[Task, Candidate], Verdict]
 
 _MAX_ROUNDS = 30
 _EARLY_STEPS, _LATE_STEPS = 3, 5
 _FINALISTS = 4
+_SMOOTH = -2.0  # Nats for a second layer. With less, a network has left nothing but noise.
 _JUDGED_FROM = 3  # Neurons
 _WORTH_A_NEURON = 2.0  # Nats, beside a second layer
 _MARGIN = 6.0  # The nats by which a network may be behind the best, and be solved further;
@@ -49,6 +54,21 @@ def _halve(moves: Moves, candidates: list[Candidate], best: float, breadth: int)
     return solve(task, going, _LATE_STEPS * breadth, RANKING_TOL, max_iter) + rest
 
 
+def _enough(task: Task, leaders: list[Candidate], judge: Judge) -> Candidate | None:
+    """The leader to settle for, if the newest adds nothing to a second layer and still needs one.
+
+    On the way to a true mixture, each round takes away most of the evidence for such a layer.
+    """
+    *earlier, newest = leaders
+    if len(newest.rows) < _JUDGED_FROM or (gain := judge(task, newest).gain) <= 0:
+        return None
+    if gain < judge(task, earlier[-1]).gain / 2:
+        return None
+    best = min(earlier, key=lambda c: judge(task, c).score)
+    needed = _WORTH_A_NEURON * max(len(newest.rows) - len(best.rows), 1)
+    return best if judge(task, best).score - judge(task, newest).score < needed else None
+
+
 def grow(moves: Moves, breadth: int = 1, judge: Judge | None = None) -> list[Candidate]:
     """All networks that were solved, the best first. `breadth` multiplies the effort.
 
@@ -57,7 +77,7 @@ def grow(moves: Moves, breadth: int = 1, judge: Judge | None = None) -> list[Can
     """
     found = distinct(_halve(moves, moves.starts(), math.inf, breadth))
     expanded: dict[tuple[int, ...], float] = {}
-    previous = found[0] if found else Candidate(())
+    leaders = found[:1]
 
     def is_new(c: Candidate) -> bool:
         return c.score < expanded.get(c.kinds, math.inf) - 3
@@ -66,12 +86,10 @@ def grow(moves: Moves, breadth: int = 1, judge: Judge | None = None) -> list[Can
         if not found or is_exact(moves.task, found[0]):
             break
         best = found[0]
-        if judge and best is not previous and len(best.rows) >= _JUDGED_FROM:
-            total, is_rough = judge(moves.task, best)
-            added = len(best.rows) - len(previous.rows)
-            if is_rough and judge(moves.task, previous)[0] - total < _WORTH_A_NEURON * max(added, 1):
-                return [c for c in found if len(c.rows) <= len(previous.rows)]
-        previous = best
+        if best is not leaders[-1]:
+            leaders.append(best)
+            if judge and (enough := _enough(moves.task, leaders, judge)):
+                return [c for c in found if len(c.rows) <= len(enough.rows)]
         if moves.request.verbose:
             print(f"{moves.describe(best)}: log evidence {-best.score:.2f}")
         # A larger network that is a little behind may be on its way to a better one.
@@ -83,6 +101,9 @@ def grow(moves: Moves, breadth: int = 1, judge: Judge | None = None) -> list[Can
         plain = next((c for c in found if moves.is_plain(c) and len(c.rows) > 1), best)
         if is_new(plain) and plain.score < best.score + _PLAIN_MARGIN and plain not in parents:
             parents.append(plain)
+        # A network that is behind can only win by structure that the best one misses.
+        if judge and any(parent is not best for parent in parents) and judge(moves.task, best).gain < _SMOOTH:
+            parents = [parent for parent in parents if parent is best]
         if not parents:
             break
         expanded |= {parent.kinds: parent.score for parent in parents}

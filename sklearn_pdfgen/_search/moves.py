@@ -6,6 +6,7 @@ the existing parameters would win back by adapting. That is Rao's score test: wi
 along d, of which the other parameters absorb a, the loss can fall by g^2 / (2 (h - a)).
 """
 
+import math
 from collections.abc import Iterable
 from itertools import islice
 
@@ -38,6 +39,7 @@ class Moves:
         self.task, self.request = task, request
         self.catalogue = task.catalogues[0]
         self.group, self.quota = request.quota(self.catalogue)
+        self._least_quota = int(self.quota.min())
         kinds = self.catalogue.kinds
         rarities = np.array(
             [k.activation.rarity + k.rarity + LEARNED_WALL * k.walls.count(None) for k in kinds]
@@ -64,8 +66,13 @@ class Moves:
         """The first options that are allowed."""
 
         def allowed(rows: Array) -> bool:
-            small = self.catalogue.count_parameters(rows) <= self.request.most_parameters
-            return bool(small and self.room(rows).min() >= 0 and not np.isnan(rows[:, LOC].sum()))
+            if math.isnan(sum(rows[:, LOC].tolist())):
+                return False
+            if (most := self.request.most_parameters) < math.inf and self.catalogue.count_parameters(
+                rows
+            ) > most:
+                return False
+            return len(rows) <= self._least_quota or bool(self.room(rows).min() >= 0)
 
         return list(islice(filter(allowed, options), count))
 

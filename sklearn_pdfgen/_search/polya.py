@@ -23,17 +23,17 @@ _PRIOR_NODES = 2.0  # The nodes that this prior counts for, at each scale
 _FLAT_ROWS = 0.3  # The rows by which a rough node leans to equal cells, so that it can fill a hole
 
 _RATIO = 5.0  # Between one concentration and the next
-_ROUNDS = 15  # Of EM for the probabilities of the concentrations
+_ROUNDS = 8  # Of EM for the probabilities of the concentrations
 _EXTREME = 1e-15  # A share stays this far from 0 and 1.
 
 
 def _runs(values: Array, depth: int) -> Array:
-    """Row j has the sum of the 2^j values from each place on, around a ring of 2^depth places."""
-    sums = np.zeros((depth + 1, 2**depth))
-    sums[0, : len(values)] = values
+    """For each row of values and each j, the sum of 2^j values from each place on, in a ring of 2^depth."""
+    sums = np.zeros((depth + 1, len(values), 2**depth))
+    sums[0, :, : values.shape[1]] = values
     for j in range(depth):
-        sums[j + 1] = sums[j] + np.roll(sums[j], -(2**j))
-    return sums
+        sums[j + 1] = sums[j] + sums[j].take(np.arange(2**depth) + 2**j, axis=1, mode="wrap")
+    return sums.swapaxes(0, 1)
 
 
 class PolyaTree:
@@ -45,7 +45,7 @@ class PolyaTree:
     def __init__(self, masses: Array, counts: Array) -> None:
         self._size = len(masses)
         depth = (self._size - 1).bit_length()
-        mass, count, cells = (_runs(values, depth) for values in (masses, counts, np.ones(self._size)))
+        mass, count, cells = _runs(np.array([masses, counts, np.ones(self._size)]), depth)
         self._flat = cells[:-1] / np.maximum(cells[1:], 1)
         self._splits = (self._flat > 0) & (self._flat < 1)  # The ring is padded with empty places.
         self._share = np.where(self._splits, (mass[:-1] / mass[1:]).clip(_EXTREME, 1 - _EXTREME), self._flat)
@@ -72,11 +72,11 @@ class PolyaTree:
     def _learn(self) -> None:
         """Set each scale's probabilities of the concentrations, and the `log_evidence` against the network.
 
-        Neighbouring nodes say nearly the same, so up to four shifts of each scale stand for all.
+        Neighbouring nodes say nearly the same, so two shifts of each scale stand for all.
         """
         scales, places = self._share.shape
         lengths = 2 ** np.arange(1, scales + 1)
-        strides = np.maximum(lengths // 4, 1)
+        strides = np.maximum(lengths // 2, 1)
         nodes = self._splits & (self._count > 0) & (np.arange(places) % strides[:, None] == 0)
         scale = np.nonzero(nodes)[0]
         weights = (scale[:, None] == np.arange(scales)) * (strides / lengths)

@@ -14,13 +14,16 @@ from .._observations.samples import Sample
 from .._typing import Array
 from .polya import PolyaTree
 
-_LEAST_EVIDENCE = 2.0  # Nats. With none asked, one normal sample in ten would get a second layer.
+# The layer needs log(n / 25) nats of evidence, and at least 2: more rows give more scales a chance.
+_ROWS_AT_EVEN_ODDS = 25
+_LEAST_EVIDENCE = 2.0
 _CELLS_PER_ROOT = 6  # Times the root of the number of rows: noise swamps any finer cells.
 _MOST_CELLS = 4096
 _LEVELS = np.linspace(0.02, 0.98, 13)  # Few, since cells that follow the rows closely would fake evidence.
 _LINEAR_SPREADS = 2.0  # Lengths count in full this far from the centre, and by their logarithm beyond.
 _MARGIN = 0.05  # The share of the data's range by which the cells reach past it.
 _LEAST_MASS = 1e-13  # A cell with less would be lost in the rounding of the CDF.
+_MOST_BLURRED = 0.1  # The share of rows that may be wide, bounded intervals
 _COMPLETIONS = 8  # Rounds of EM for censored rows
 _FIRST_KNOTS = 8
 _WORTH_A_KNOT = 0.25  # Nats, over all rows
@@ -36,7 +39,9 @@ class SecondLayer:
         self._censored = sample.rows.take(~is_narrow)
         self._size = sample.evidence.size
         self._knots = np.empty(0)
-        if len(located.counts) > 1:
+        # Overlapping intervals blur all fine structure. What seems left is an artefact of their ends.
+        blurred = self._censored.counts @ self._censored.bounded > _MOST_BLURRED * self._size
+        if len(located.counts) > 1 and not blurred:
             # Values on a grid that they hardly fill are exact rows, but say nothing finer than its step.
             half = sample.column.step / 2 * located.exact
             cells = located._replace(lower=located.lower - half, upper=located.upper + half)
@@ -68,10 +73,11 @@ class SecondLayer:
         knots, masses, counts = self._cells(network)
         if not len(knots):
             return network, 0.0
+        needed = max(np.log(self._size / _ROWS_AT_EVEN_ODDS), _LEAST_EVIDENCE)
         posterior = masses
         for done in range(_COMPLETIONS if len(self._censored.counts) else 1):
             tree = PolyaTree(masses, counts + _share_out(self._censored, knots, posterior)[0])
-            if not (done or tree.log_evidence > _LEAST_EVIDENCE):
+            if not (done or tree.log_evidence > needed):
                 return network, 0.0
             posterior, freedom = tree.posterior()
         levels = np.cumsum(posterior.clip(_LEAST_MASS))
