@@ -187,10 +187,11 @@ class Network(ABC):
     ) -> Array:
         """The x in each bracket [low, high] at which the log of `tail` is `log_p`."""
         sign = -1 if upper else 1
+        unit = np.maximum(-log_p, 1)  # A large logarithm is rounded more coarsely than the tolerance.
 
         def residual(x: Array, rows: Array) -> tuple[Array, Array]:
             value = self.tail(x, upper, log=True)
-            return sign * (value - log_p[rows]), np.exp(self.logpdf(x) - value)
+            return sign * (value - log_p[rows]) / unit[rows], np.exp(self.logpdf(x) - value) / unit[rows]
 
         low, high, _ = np.broadcast_arrays(low, high, log_p)
         return find_root(residual, low, high, start, tol=2e-15)

@@ -56,7 +56,7 @@ def find_root(
             step = np.abs(newton - x)
             size = np.abs(value)
             found = (size <= tol) | ((step <= _EPSILON * np.abs(x)) & np.isfinite(slope) & (size < _WILD))
-            trusted = (low < newton) & (newton < high) & (step <= last_step / 2)
+            trusted = (low < newton) & (newton < high) & (step <= last_step / 2) & (size < _WILD)
             # Once Newton's method converges quadratically, its last step needs no evaluation to confirm it.
             settled = trusted & (size <= _NEAR * tol) & (size * (step / last_step) ** 2 <= tol / 4)
             settled &= np.isfinite(last_step)

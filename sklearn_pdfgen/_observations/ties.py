@@ -55,10 +55,10 @@ def explain_ties(cells: Array | None, counts: Array, single: Array, may_be_copie
     `single` values stand for many, and only inform their neighbours.
     """
     values = np.flatnonzero(single)
+    if len(values) == len(counts) == 1:
+        return Ties(values, np.ones(1), 1.0)
     if not len(values) or counts[values].max() < 1.5:
         return Ties(values[:0], np.empty(0), 1.0)
-    if len(counts) == 1:
-        return Ties(values, np.ones(1), 1.0)
     weights = _represented(counts, single)
     in_strata = _in_strata(counts[values]) & may_be_copies
     strata, free = values[in_strata], values[~in_strata]
