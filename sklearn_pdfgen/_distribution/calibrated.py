@@ -154,11 +154,13 @@ class Calibrated(Network):
         levels = self._levels - 1 if upper else self._levels
         signed = -p if upper else p
         cell = np.searchsorted(levels[1:-1], signed)
-        target = np.abs(signed - levels[cell + upper]) / self._rise[cell]
+        target = np.maximum(np.abs(signed - levels[cell + upper]) / self._rise[cell], np.finfo(float).tiny)
         a, b = self._slopes[:: -1 if upper else 1, cell]
 
         def residual(s: Array, rows: Array) -> tuple[Array, Array]:
-            return s * _secant(s, a[rows], b[rows]) - target[rows], _slope(s, a[rows], b[rows])
+            """Relative, since the share is tiny far out in a tail."""
+            ends = a[rows], b[rows]
+            return s * _secant(s, *ends) / target[rows] - 1, _slope(s, *ends) / target[rows]
 
         share = find_root(residual, np.zeros(len(p)), np.ones(len(p)), target / a, tol=1e-15)
         log_mass = np.log(share) + self._log_mass[cell]

@@ -4,7 +4,7 @@ With u = A (theta - centre), each u_j follows a Student law. A is diagonal, exce
 plain x axis share their mean log-scale, so that each borrows from the others. A "tied" prior expects
 nearly equal scales and weights. The prior is proper, so Laplace's approximation gives a network's evidence.
 
-The widths were chosen for the lowest Hellinger error over 54 densities; the error is flat around them.
+The widths were chosen for the lowest Hellinger error on 54 densities; see tests/benchmarks/priors.py.
 """
 
 import numpy as np

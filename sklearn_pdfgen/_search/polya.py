@@ -48,7 +48,10 @@ class PolyaTree:
         mass, count, cells = _runs(np.array([masses, counts, np.ones(self._size)]), depth)
         self._flat = cells[:-1] / np.maximum(cells[1:], 1)
         self._splits = (self._flat > 0) & (self._flat < 1)  # The ring is padded with empty places.
-        self._share = np.where(self._splits, (mass[:-1] / mass[1:]).clip(_EXTREME, 1 - _EXTREME), self._flat)
+        self._share = self._flat.copy()
+        self._share[self._splits] = (mass[:-1][self._splits] / mass[1:][self._splits]).clip(
+            _EXTREME, 1 - _EXTREME
+        )
         self._left, self._count = count[:-1], count[1:]
         # A concentration above the number of rows could not be told from an infinite one.
         steps = max(np.log(counts.sum() / _LEAST_CONCENTRATION) / np.log(_RATIO), 2)
