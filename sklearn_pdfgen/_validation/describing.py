@@ -128,11 +128,11 @@ def find_decimals(x: Array, single: bool = False) -> int | None:
     x = np.asarray(x[:: len(x) // _DECIMAL_ROWS + 1], float)
     x = x[np.isfinite(x)]
     largest = max(np.abs(x).max(initial=0), 1e-300)
-    precision = np.finfo(np.float32 if single else float).eps
+    dtype = np.float32 if single else float
     most = min(int((6 if single else _MAX_DIGITS) - np.log10(largest)), 15)
 
     def writes(part: Array, decimals: int) -> bool:
-        return bool((np.abs(part.round(decimals) - part) <= 2 * float(precision) * np.abs(part)).all())
+        return bool((part.round(decimals).astype(dtype) == part).all())
 
     if not writes(x[:_GLANCE], max(most, 0)):
         return None
