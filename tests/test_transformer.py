@@ -26,7 +26,7 @@ def X():
 
 
 def test_scikit_learn_checks():
-    results = check_estimator(CDFTransformer(), on_skip=None)
+    results = check_estimator(CDFTransformer(MixtureCDFRegressor("normal", 1)), on_skip=None)
     assert sum(result["status"] == "passed" for result in results) >= 45
 
 

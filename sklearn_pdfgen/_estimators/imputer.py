@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from .._typing import Seed
-from .._validation.estimators import read_rows, unchanged_on_failure
+from .._validation.estimators import check_table, read_rows, unchanged_on_failure
 from .._validation.filling import fill_table
 from .._validation.parameters import check_flag
 from .._validation.seeds import resolve_seed
@@ -100,7 +100,7 @@ class CDFImputer(OneToOneFeatureMixin, TransformerMixin, SavedEstimator):
             model.set_params(random_state=self.random_state)
         with unchanged_on_failure(self):
             self.estimator_ = model.fit(X, sample_weight=sample_weight)
-            validate_data(self, X, skip_check_array=True)
+            check_table(self, X, reset=True)
         return self
 
     def transform(self, X: ArrayLike) -> Frame:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
@@ -14,7 +15,7 @@ from .._typing import Array
 from .arrays import refuse_non_numbers
 from .codecs import Codec
 from .columns import as_array
-from .frames import CategoricalFeatures, encode_table, is_frame, read_table
+from .frames import CategoricalFeatures, encode_table, is_frame, named_columns, read_table
 from .parameters import naming
 
 
@@ -39,8 +40,7 @@ def read_rows(
     if codecs is not None and _needs_no_check(X, codecs):
         rows = np.asarray(X)
     else:
-        table = X if is_frame(X) else _check_shape(X)
-        validate_data(estimator, table, reset=codecs is None, skip_check_array=True)
+        table = check_table(estimator, X, reset=codecs is None)
         if codecs is None:
             rows, codecs = read_table(table, categorical_features, weights)
         else:
@@ -49,6 +49,25 @@ def read_rows(
         rows = rows.astype(float, copy=False)
     _refuse_infinity(rows, codecs)
     return rows, tuple(codecs)
+
+
+def check_table(estimator: BaseEstimator, X: object, reset: bool) -> object:
+    """X, or its columns, after the names and the width have been set on the estimator or held against it."""
+    if not is_frame(X) or is_pandas_dataframe(X):
+        table = X if is_frame(X) else _check_shape(X)
+        return validate_data(estimator, table, reset=reset, skip_check_array=True)
+    # Older versions of scikit-learn do not see the names of other libraries' tables.
+    columns = named_columns(X) or {}
+    names = list(columns)
+    if reset:
+        estimator.n_features_in_ = len(names)
+        estimator.feature_names_in_ = np.array(names, dtype=object)
+    elif names != list(getattr(estimator, "feature_names_in_", names)):
+        raise ValueError(
+            "The feature names should match those that were passed during fit, in the same order: "
+            f"{estimator.feature_names_in_.tolist()}; got {names}."
+        )
+    return columns
 
 
 def _needs_no_check(X: object, codecs: Sequence[Codec]) -> bool:
