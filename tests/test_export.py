@@ -190,7 +190,7 @@ def check_is_refused_or_valid(saved):
         plain = loaded._on_floats()
         levels = np.array([0.05, 0.4, 0.95])
         x = plain.ppf(levels)
-        assert (plain.cdf(x) >= levels - 1e-3).all()
+        assert (plain.cdf(x + 1e-15 * np.abs(x) + 1e-320) >= levels - 1e-3).all()
         assert not np.isnan(plain.logpdf(x)).any()
     return True
 

@@ -6,10 +6,14 @@ Each function raises a ``ValueError`` with the end of a sentence that says what 
 import numpy as np
 
 from .._activations import Shape
+from .._typing import Array
+from .calibrated import Calibrated
+from .discrete import Discrete
 from .layer import Layer
 from .masses import WithMasses
 from .network import Network, State
 from .neuron import Neuron
+from .panels import PanelDensity
 from .saving import load_network
 
 # A wrapper calls its inner network two to four times, so the work grows as a power of the depth. The limit
@@ -44,18 +48,34 @@ def _check_parameters(network: Network) -> None:
         if isinstance(part, Network):
             _check_parameters(part)
     if isinstance(network, Layer):
-        weights = network.weights
-        if not (weights.ndim == 1 and (weights >= 0).all() and abs(weights.sum() - 1) < _ROUNDING):
-            raise ValueError("a layer's weights must be zero or more, and sum to one")
+        _check_shares(network.weights, "a layer's weights")
         for neuron in network.neurons:
             _check_neuron(neuron)
     if isinstance(network, WithMasses):
         values, probabilities, width = network.masses
-        if not (np.isfinite(values).all() and (np.diff(values) > 0).all() and 0 < width < np.inf):
-            raise ValueError("point masses must have distinct, finite values and a positive width")
-        excess = probabilities.sum() - 1
-        if not ((probabilities >= 0).all() and (excess if network.inner else abs(excess)) < _ROUNDING):
-            raise ValueError("the probabilities of point masses must be shares of a total of one")
+        if not (_increase(values) and values.shape == probabilities.shape and 0 < width < np.inf):
+            raise ValueError("point masses need distinct, finite values, and a positive width")
+        rest = max(1 - probabilities.sum(), 0) if network.inner else 0
+        _check_shares(np.append(probabilities, rest), "the probabilities of point masses and of the rest")
+    if isinstance(network, PanelDensity):
+        _check_shares(network.weights.ravel(), "the weights of panels")
+        if not (network.tol > 0 and (np.diff(network.edges) > 0).all()):
+            raise ValueError("panels need increasing edges and a positive tol")
+    if isinstance(network, Calibrated) and not (_increase(network.x) and (np.diff(network.cdf) >= 0).all()):
+        raise ValueError("the knots of a second layer must be in order")
+    if isinstance(network, Discrete):
+        step, origin, lowest = network.grid
+        if not (0 < step < np.inf and origin + step > origin and lowest < np.inf):
+            raise ValueError("a grid needs a positive step that floats can resolve at its origin")
+
+
+def _increase(values: Array) -> bool:
+    return bool(values.ndim == 1 and np.isfinite(values).all() and (np.diff(values) > 0).all())
+
+
+def _check_shares(shares: Array, name: str) -> None:
+    if not (shares.ndim == 1 and (shares >= 0).all() and abs(shares.sum() - 1) < _ROUNDING):
+        raise ValueError(f"{name} must be zero or more, and sum to one")
 
 
 def _check_neuron(neuron: Neuron) -> None:
@@ -80,5 +100,7 @@ def _check_cdf(network: Network) -> None:
     x = network.quantile(_PROBES)
     cdf = network.tail(np.concatenate([[-np.inf], x, [np.inf]]))
     rises = (np.diff(cdf) >= -_ROUNDING).all() and cdf[0] < _ROUNDING and abs(cdf[-1] - 1) < _ROUNDING
-    if not (rises and (x[1:] >= x[:-1]).all()) or np.isnan(network.logpdf(x)).any():
+    beyond = np.where(np.isfinite(x), x + 4 * np.abs(np.spacing(x)), x)
+    inverts = (x[1:] >= x[:-1]).all() and (network.tail(beyond) >= _PROBES - 1e-3).all()
+    if not (rises and inverts) or np.isnan(network.logpdf(x)).any():
         raise ValueError(f"its {network.kind} network is not a CDF")

@@ -55,6 +55,8 @@ class JsonReader:
         self._array_values = 0
 
     def read(self, value: object, nesting: int = 0) -> object:
+        if isinstance(value, int) and abs(value) >= 2**64:  # Other programs write large floats so.
+            return float(value)
         if value is None or isinstance(value, str | int | float):
             return value
         if not isinstance(value, list | tuple | dict):
