@@ -93,6 +93,8 @@ def _delta_method(task: Task, row: Array, slots: Array, covariance: Array) -> di
         for slot, step in zip(slots, steps, strict=True)
     ]
     gradients = np.reshape(rises, (len(slots), len(keys))).T
-    return {
-        key: float(np.sqrt(g @ covariance @ g)) for key, g in zip(keys, gradients, strict=True) if g.any()
-    }
+    errors = {}
+    for key, gradient in zip(keys, gradients, strict=True):
+        if unit := np.abs(gradient).max(initial=0):  # Dividing by it keeps a variance from overflowing.
+            errors[key] = float(unit * np.sqrt((gradient / unit) @ covariance @ (gradient / unit)))
+    return errors

@@ -90,4 +90,7 @@ def _contenders(trained: Trained) -> list[Contender]:
 
 def _name(kinds: list[Kind]) -> str:
     """Such as "2 normal + gamma (free end)". The same family from zero and from a fitted end are rivals."""
-    return count_names(kind.activation.name + _FREE_ENDS[kind.walls.count(None)] for kind in kinds)
+    return count_names(
+        kind.activation.name + (" (cured)" if kind.slow else _FREE_ENDS[kind.walls.count(None)])
+        for kind in kinds
+    )
