@@ -54,14 +54,14 @@ class FirstLayer:
         if self.grid is not None:
             lower, upper = self.grid.cell(x)
             return probit(self.network, lower), probit(self.network, upper)
-        high = self._scores(x)
+        high = self.scores(x)
         low = high.copy()
         rows, _ = self.network.masses.find(x)
         if len(rows):
-            low[rows] = self._scores(np.nextafter(x[rows], -np.inf))
+            low[rows] = self.scores(np.nextafter(x[rows], -np.inf))
         return low, high
 
-    def _scores(self, x: Array) -> Array:
+    def scores(self, x: Array) -> Array:
         """`probit`, with short cuts for the bulk."""
         if plain := self._plain:
             axis = np.log(np.maximum(x - plain.low, 0)) if plain.activation.walls else x

@@ -43,14 +43,10 @@ class ConditionalBlock(NamedTuple):
         return DistributionArray(feature.layer, self.mixtures, probabilities, codec)
 
     def best_guess(self, feature: Feature) -> Array:
-        """The likeliest level, or the mean. Where the mean is infinite, the median."""
+        """The likeliest level, or the mean."""
         if feature.codec.kind == "levels":
             return np.asarray(feature.values[self.probabilities.argmax(axis=1)])
-        array = self.as_array(feature, Codec())
-        means = np.array(array._rows.moments()[0])
-        if (infinite := ~np.isfinite(means)).any():
-            means[infinite] = array[infinite].median()
-        return means
+        return self.as_array(feature, Codec()).mean()
 
     @classmethod
     def of_margin(cls, mixture: ScoreMixture, j: int) -> "ConditionalBlock":

@@ -4,12 +4,14 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._distribution import Distribution, Portable, State
+from .._distribution.batches import LARGE
 from .._distribution.text import shorten, show_value
 from .._typing import Array, Random, Seed
 from .._validation.codecs import Codec
@@ -24,11 +26,10 @@ from .features import SMOOTH, Feature, ScoredValues, find_scored
 from .inference import Inference
 from .missing import GapTree
 from .mixture import ScoreMixture
-from .moments import correlations
+from .moments import covariance
 from .saving import check_parts, dump_parts, load_parts, migrate_parts
 
-_SWEEP = 2**17  # Rows at a time, which bounds the extra memory.
-_SWEEP_CELLS = 2**21  # And fewer where the rows are wide.
+_DRAWN_CELLS = 2**21  # At a time, which bounds the extra memory.
 _SHOWN = 8  # The most values in a row of the repr.
 
 
@@ -230,7 +231,8 @@ class JointDistribution(Portable):
         ValueError
             If a feature has other levels.
         """
-        means = np.array([margin.mean() for margin in self._numeric_margins("mean")])
+        self._require_numbers("mean")
+        means = np.array([self._margin(j, Codec()).mean() for j in range(len(self._features))])
         return self._decode(means, [Codec() if codec.kind == "levels" else codec for codec in self._codecs])
 
     def cov(self) -> Array:
@@ -246,17 +248,15 @@ class JointDistribution(Portable):
         ValueError
             If a feature has other levels, or an infinite variance.
         """
-        margins = self._numeric_margins("cov")
-        deviations = np.array([margin.std() for margin in margins])
-        if np.isinf(deviations).any():
+        self._require_numbers("cov")
+        with np.errstate(all="ignore"):
+            matrix = covariance(self._features, self._mixture)
+        if (infinite := np.isinf(matrix.diagonal())).any():
             raise ValueError(
-                f"Feature {self.features[np.argmax(deviations)]!r} has tails so heavy that its variance is "
+                f"Feature {self.features[infinite.argmax()]!r} has tails so heavy that its variance is "
                 "infinite, so there is no covariance. Take the marginal of the other features, or set bounds."
             )
-        means = np.array([margin.mean() for margin in margins])
-        with np.errstate(all="ignore"):
-            matrix = correlations(self._features, self._mixture, means, deviations)
-        return np.asarray(matrix * np.outer(deviations, deviations))
+        return matrix
 
     def marginal(self, features: int | str | Sequence[int | str]) -> Any:
         """The distribution of some features, whatever the others are.
@@ -395,13 +395,12 @@ class JointDistribution(Portable):
     def _margin(self, j: int, codec: Codec) -> Distribution:
         return ConditionalBlock.of_margin(self._mixture, j).as_array(self._features[j], codec)[0]
 
-    def _numeric_margins(self, method: str) -> list[Distribution]:
+    def _require_numbers(self, method: str) -> None:
         for name, codec in zip(self.features, self._codecs, strict=True):
             if codec.kind == "levels" and codec.levels != (False, True):
                 raise ValueError(
                     f"Feature {name!r} has levels, so there is no {method}. Take the marginal of the others."
                 )
-        return [self._margin(j, Codec()) for j in range(len(self._features))]
 
     def _require_order(self) -> None:
         if unordered := [
@@ -421,13 +420,17 @@ class JointDistribution(Portable):
             medians.append(feature.values_at(means, states))
         return np.transpose(medians)
 
-    def _sweeps(self, size: int) -> list[slice]:
-        step = min(_SWEEP, _SWEEP_CELLS // len(self._features))
-        return [slice(start, start + step) for start in range(0, size, step)]
+    @staticmethod
+    def _sweeps(size: int, step: int) -> list[slice]:
+        """Even slices of at least `step` rows, so that none is too short for the first layer's tables."""
+        ends = np.linspace(0, size, max(size // step, 1) + 1).astype(int).tolist()
+        return [slice(start, end) for start, end in pairwise(ends) if start < end]
 
     @np.errstate(all="ignore")
     def _draw(self, size: int, rng: Random, recorded: bool) -> Array:
         """Complete rows of floats."""
+        if size >= LARGE and isinstance(rng, np.random.RandomState):
+            rng = np.random.default_rng(rng.randint(2**31, size=4))  # Its normals take a third of the time.
 
         def draw(rows: Array) -> Array:
             scores, states = self._mixture.draw(len(rows), rng)
@@ -436,7 +439,7 @@ class JointDistribution(Portable):
             return scores
 
         result = np.empty((size, len(self._features)))
-        for rows in self._sweeps(size):
+        for rows in self._sweeps(size, max(_DRAWN_CELLS // len(self._features), LARGE)):
             free = np.broadcast_to(True, result[rows].T.shape)
             result[rows] = self._constraints.enforce(draw, free, self._features).T
         return result
@@ -446,9 +449,11 @@ class JointDistribution(Portable):
         """A function of columns of shape (D, N), for floats with features on the last axis."""
         flat = X.reshape(-1, len(self._features))
         result = np.empty(len(flat))
-        for rows in self._sweeps(len(flat)):
+        for rows in self._sweeps(len(flat), LARGE):
             columns = np.ascontiguousarray(flat[rows].T, dtype=float)
-            result[rows] = np.where(np.isnan(columns).all(axis=0), np.nan, method(columns))
+            result[rows] = method(columns)
+            if np.isnan(columns[0]).any():
+                result[rows][np.isnan(columns).all(axis=0)] = np.nan
         return result.reshape(X.shape[:-1])[()]
 
     def _logpdf(self, columns: Array | Sequence[Array]) -> Array:

@@ -61,6 +61,7 @@ class Parameters(NamedTuple):
     covariances: Array  # (K, D, D)
     strength: float  # Of the inverse-Wishart prior, in rows
     pooled_share: float  # How much a row counts in each neuron's covariance through that prior
+    alikeness: float  # The factor on the least strength that it has
     degrees: float
     concentrations: Array  # (F,): the strength of each feature's Dirichlet prior, in rows
 
@@ -110,7 +111,7 @@ def solve_mixture(
     curve: list[float] = []
     converged = False
     while not converged and len(curve) < max_iter:
-        result = em.step(tune=not len(curve) % _PERIOD)
+        result = em.step()
         if not curve or result.loss < curve[-1]:
             best = result
         curve.append(best.loss)
@@ -163,9 +164,11 @@ class _Iteration:
         self.resp = np.zeros((self.size, len(rows)))
         self.latent_precisions = np.ones(self.resp.shape)
         self.alikeness = 1.0
+        self.steps = 0
         self.judged: list[tuple[Array, Array, Array]] = []
         if isinstance(start, Parameters):
             self.degrees = start.degrees
+            self.alikeness = start.alikeness
             self.concentrations = start.concentrations
             self._expect(start)
         else:
@@ -187,8 +190,10 @@ class _Iteration:
             self.moments.add(offsets, weights[:, block.rows])
         self.within = weights @ self.latent.variances.T
 
-    def step(self, tune: bool) -> EMResult:
+    def step(self) -> EMResult:
+        tune = not self.steps % _PERIOD
         parameters = self._maximise(tune)
+        self.steps += 1
         latent = self.latent
         held_out = self._expect(parameters)
         if tune:
@@ -219,7 +224,7 @@ class _Iteration:
         # Scores have about unit variance, which one more row stands for where the data show none.
         pooled = (pooled + self.ridge * identity * (pooled + 1) / (total + 1)) / (total + self.ridge)
         strength = _least_strength(count, total, self.ridge)
-        if tune and self.size > 1 and count:
+        if tune and self.steps and self.size > 1 and count:  # Not at once: k-means makes any clusters alike.
             self.alikeness = _likeliest_alikeness(scatters, counts, pooled, strength)
         strength *= self.alikeness
         covariances = (scatters + strength * pooled) / (counts + strength)[:, None, None]
@@ -232,6 +237,7 @@ class _Iteration:
             covariances=covariances,
             strength=strength,
             pooled_share=strength / (total + self.ridge),
+            alikeness=self.alikeness,
             degrees=self.degrees,
             concentrations=self.concentrations,
         )

@@ -12,7 +12,9 @@ from .mixture import ScoreMixture
 from .rows import ScoredRows
 
 _SCALES = 6
-_SCALES_WITH_CELLS = 4  # There each scale costs as much as a neuron.
+_FEWER_SCALES = 4  # Enough for light tails in few features. With cells, each scale costs as much as a neuron.
+_HEAVY = 7.0  # Degrees of freedom.
+_FEW_FEATURES = 12
 _NARROWEST = 0.97  # The quantile of the precision at which the scales end.
 _LIGHT = 15.0  # From this index on a tail is no power: there an exponential shows 23, and a normal 41.
 _MOMENT_MARGIN = 1.15  # A tail's index is kept at this many times the order of the moment.
@@ -22,7 +24,8 @@ def export(
     members: Sequence[Parameters], features: Sequence[Feature], rows: ScoredRows, stated: list[int]
 ) -> ScoreMixture:
     """The average of the mixtures. `stated` lists the features whose states `rows` has."""
-    count = _SCALES_WITH_CELLS if len(rows.celled) else _SCALES
+    wide_range = min(member.degrees for member in members) < _HEAVY or len(rows.lower) > _FEW_FEATURES
+    count = _SCALES if wide_range and not len(rows.celled) else _FEWER_SCALES
     weights, scales = [], []
     for member in members:
         chances, variances = _scales(member.degrees, member.counts.sum(), count)

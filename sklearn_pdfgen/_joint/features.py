@@ -6,7 +6,7 @@ value without order, such as a level, is a state, and has no score. A missing va
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -38,8 +38,10 @@ class ScoredValues(NamedTuple):
 
     @classmethod
     def stack(cls, readings: Sequence["ScoredValues"]) -> "ScoredValues":
-        lower, upper, states, log_factors = map(np.array, zip(*readings, strict=True))
-        return cls(lower, upper, states, log_factors.sum(axis=0))
+        lowers, uppers, states, log_factors = zip(*readings, strict=True)
+        lower = np.array(lowers)
+        exact = all(reading.lower is reading.upper for reading in readings)
+        return cls(lower, lower if exact else np.array(uppers), np.array(states), reduce(np.add, log_factors))
 
     def take(self, rows: Array) -> "ScoredValues":
         return ScoredValues(*(part.take(rows, axis=-1) for part in self))
@@ -76,7 +78,8 @@ class Feature:
 
     def states(self, x: Array) -> Array:
         """Which state each value is: an index of `values`, `SMOOTH` or `MISSING`."""
-        states = np.where(np.isnan(x), np.int32(MISSING), np.int32(SMOOTH))
+        states = np.full(len(x), SMOOTH, dtype=np.int32)
+        states[np.isnan(x)] = MISSING
         rows, index = Masses(self.values).find(x)
         states[rows] = index
         return states
@@ -102,19 +105,27 @@ class Feature:
         return ScoredValues(lower, upper, states, log_factor)
 
     def _read_scores(self, network: Network, x: Array) -> tuple[Array, Array, Array]:
+        if self.grid is None and not len(network.masses.values):
+            scores, log_factor = self._read_points(x, self.layer.scores(x))
+            return scores, scores, log_factor
         back: Array | slice = slice(None)
-        if self.grid is not None:
+        if self.grid is None:
+            lower, upper = self.layer.score_range(x)
+        else:
             x, back = np.unique(x, return_inverse=True)
             lower, upper = self._cell_scores(network, self.grid, x)
-        else:
-            lower, upper = self.layer.score_range(x)
         log_factor = np.full(len(x), -np.log(self.grid.step if self.grid else network.masses.width))
-        cells = upper - lower > _RESOLVED
-        points: Array | slice = ~cells if cells.any() else slice(None)
-        lower[points] = upper[points] = scores = upper[points].clip(-FAR, FAR)
-        log_slopes = self.layer.log_slope(x[points], scores)
-        log_factor[points] = np.where(np.abs(scores) < FAR, log_slopes, -np.inf)
+        points = ~(upper - lower > _RESOLVED)
+        upper[points], log_factor[points] = self._read_points(x[points], upper[points])
+        lower[points] = upper[points]
         return lower[back], upper[back], log_factor[back]
+
+    def _read_points(self, x: Array, scores: Array) -> tuple[Array, Array]:
+        """The scores, made finite, and the logs of their slopes."""
+        log_slopes = self.layer.log_slope(x, scores)
+        if len(x) and not -FAR < scores.min() <= scores.max() < FAR:
+            return scores.clip(-FAR, FAR), np.where(np.abs(scores) < FAR, log_slopes, -np.inf)
+        return scores, log_slopes
 
     @staticmethod
     def _cell_scores(network: Network, grid: Grid, x: Array) -> tuple[Array, Array]:
@@ -147,12 +158,18 @@ class Feature:
             reading.upper[rows] = self.read(jumps.values.take(above, mode="clip")).upper
         return reading, outside
 
+    @cached_property
+    def _walls(self) -> Array:
+        """Those on which a value is neither a point mass nor in a cell."""
+        if self.network is None or self.grid is not None:
+            return np.empty(0)
+        return np.setdiff1d(self.network.walls(), [*self.values, *self.network.masses.values])
+
     def off_walls(self, x: Array) -> Array:
         """x, with values on a wall moved half a `width` to its heavier side, where scores are finite."""
-        if self.network is None or self.grid is not None:
+        if self.network is None or not len(self._walls):
             return x
-        walls = np.setdiff1d(self.network.walls(), [*self.values, *self.network.masses.values])
-        rows = np.flatnonzero(np.isin(x, walls))
+        rows = np.flatnonzero(np.isin(x, self._walls))
         if not len(rows):
             return x
         x = x.copy()

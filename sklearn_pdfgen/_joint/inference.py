@@ -15,7 +15,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._numerics.logspace import log_sum
 from .._numerics.normal_mixtures import LOG_ROOT_TWO_PI
 from .._typing import Array
 from .cells import cell_moments
@@ -76,8 +75,8 @@ class Inference:
             if view.n_cells:
                 result[view.block.rows] = self._posterior(view).log_density
             else:
-                result[view.block.rows] = log_sum(view.log_terms.reshape(-1, len(view.block.rows)))
-                result[view.block.rows] += view.log_factor
+                terms = view.log_terms.reshape(-1, len(view.block.rows))
+                result[view.block.rows] = _log_sum_in_place(terms) + view.log_factor
         return np.where(np.isnan(result), -np.inf, result)
 
     def posteriors(self, reading: ScoredValues, wanted: Array) -> Iterator[Posterior]:
@@ -86,10 +85,9 @@ class Inference:
 
     def _views(self, reading: ScoredValues, wanted: Array) -> Iterator["_View"]:
         scores, roles, log_factor = self._assign_roles(reading, wanted)
-        size, count = self.mixture.weights.shape
         log_weights = np.log(self.mixture.weights)[:, :, None]
         scales = self.mixture.scales[:, :, None]
-        for block in find_blocks(roles, size * max(count // 3, 1), least=64):
+        for block in find_blocks(roles, 2 * len(scales), least=64):
             offsets = self.normals.offsets(scores.take(block.rows, axis=1), block)
             shared = -offsets.log_volumes
             for j, log_shares in self.log_shares.items():
@@ -109,11 +107,11 @@ class Inference:
 
     def _assign_roles(self, reading: ScoredValues, wanted: Array) -> tuple[Array, Array, Array]:
         """The exact scores, the role of each score, and the reading's log-factor with narrow cells in it."""
+        roles = np.full((len(self.scored), len(reading.log_factor)), SHOWN, dtype=np.int8)
+        if reading.lower is reading.upper:
+            return reading.lower, roles, reading.log_factor
         lower = reading.lower[self.scored]
         upper = reading.upper[self.scored]
-        roles = np.full(lower.shape, SHOWN, dtype=np.int8)
-        if (lower == upper).all():
-            return lower, roles, reading.log_factor
         widths = upper - lower
         shown = widths < self.narrow[:, None]
         roles[~shown] = _CELL
@@ -180,6 +178,16 @@ class _View(NamedTuple):
     @property
     def n_cells(self) -> int:
         return len(self.lower)
+
+
+def _log_sum_in_place(terms: Array) -> Array:
+    """`log_sum` without its temporary arrays, which would take a third of the time of scoring."""
+    if len(terms) == 1:
+        return np.asarray(terms[0])
+    top = terms.max(axis=0)
+    terms -= top
+    np.exp(np.maximum(terms, -100.0, out=terms), out=terms)
+    return np.asarray(np.log(terms.sum(axis=0)) + top)
 
 
 def _absorb_cells(means: Array, covariances: Array, lower: Array, upper: Array) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""Correlations between features, in the user's units.
+"""Covariances between features, in the user's units.
 
 A feature is a function of its score. For a pair of standard normals with correlation r, Mehler's formula
 gives the covariance of two such functions as the sum over n >= 1 of a_n b_n r^n, where a and b are their
@@ -6,53 +6,94 @@ coefficients in the orthonormal Hermite polynomials. So only integrals in one di
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from .._typing import Array
+from .._validation.codecs import Codec
+from .conditionals import ConditionalBlock
 from .features import Feature
 from .mixture import ScoreMixture
 
 _NODES = np.linspace(-12, 12, 1201)  # Even, since a gap between modes is nearly a step in the function.
 _TERMS = 64
 _GRID = 4001  # Quantiles are solved at this many scores, and interpolated between them.
+_CONVERGED = 1e-7  # The most of a variance that may come from the outermost deviation that a method reaches.
+_TABLE_REACH = 6.0  # In deviations: the reach of the moments of a `DistributionArray`.
 
 
-def _hermite_functions() -> tuple[Array, Array]:
-    """The root of each node's weight, and the polynomials times that root."""
+def _hermite_functions() -> Array:
+    """The polynomials at the nodes, times the root of each node's weight."""
     root = np.exp(-(_NODES**2) / 4)
     rows = [0 * root, root / np.linalg.norm(root)]
     for n in range(_TERMS):
         rows.append((_NODES * rows[-1] - np.sqrt(n) * rows[-2]) / np.sqrt(n + 1))
-    return rows[1], np.array(rows[1:])
+    return np.array(rows[1:])
 
 
-def correlations(
-    features: Sequence[Feature], neurons: ScoreMixture, means: Array, deviations: Array
-) -> Array:
-    """The correlation matrix, given each feature's finite mean and standard deviation."""
-    root, basis = _hermite_functions()
-    neuron, scale = neurons.weights.nonzero()
-    spreads = np.sqrt(np.diagonal(neurons.covariances, axis1=1, axis2=2))
-    # For each normal and feature: the mean, the other coefficients, and the root of what they leave out.
-    series = np.zeros((_TERMS + 2, len(neuron), len(features)))
-    for j in np.flatnonzero(deviations).tolist():
-        feature, shares = features[j], neurons.shares[j][neuron]
-        if feature.network is not None:
-            reach = spreads[neuron, j] * np.sqrt(neurons.scales[neuron, scale])
-            scores = neurons.means[neuron, j] + reach * _NODES[:, None]
-            grid = np.sinh(np.linspace(np.arcsinh(scores.min()), np.arcsinh(scores.max()), _GRID))
-            values = np.arcsinh((feature.layer.value(grid) - means[j]) / deviations[j]).clip(-300, 300)
-            weighted = root[:, None] * np.sinh(PchipInterpolator(grid, values)(scores)) * shares[:, -1]
-            series[:-1, :, j] = basis @ weighted
-            series[-1, :, j] = np.linalg.norm(weighted - basis.T @ series[:-1, :, j], axis=0)
-        series[0, :, j] += shares[:, :-1] @ ((feature.values - means[j]) / deviations[j])
+class _Expansion(NamedTuple):
+    """A feature under each of P normals, in units of about its deviation from about its mean."""
+
+    series: Array  # (terms + 2, P): the mean, the other coefficients, and the root of what they leave out
+    unit: float
+    variance: float  # In the user's units
+
+
+def _expand(feature: Feature, mixture: ScoreMixture, j: int, basis: Array) -> _Expansion:
+    margin = ConditionalBlock.of_margin(mixture, j).as_array(feature, Codec())
+    centre = float(margin.mean()[0])
+    unit = float(margin.std()[0])
+    neuron, scale = mixture.weights.nonzero()
+    weights = mixture.weights[neuron, scale]
+    shares = mixture.shares[j][neuron]
+    series = np.zeros((_TERMS + 2, len(neuron)))
+    if not unit:
+        return _Expansion(series, 0.0, 0.0)
+    series[0] = shares[:, :-1] @ ((feature.values - centre) / unit)
+    if feature.network is None:
+        return _Expansion(series, unit, unit**2)
+
+    deviations = np.sqrt(mixture.covariances[neuron, j, j] * mixture.scales[neuron, scale])
+    scores = mixture.means[neuron, j] + deviations * _NODES[:, None]
+    grid = np.sinh(np.linspace(np.arcsinh(scores.min()), np.arcsinh(scores.max()), _GRID))
+    values = np.arcsinh((feature.layer.value(grid) - centre) / unit).clip(-300, 300)
+    weighted = basis[0][:, None] * np.sinh(PchipInterpolator(grid, values)(scores)) * shares[:, -1]
+    coefficients = basis @ weighted
+    series[:-1] += coefficients
+    series[-1] = np.linalg.norm(weighted - basis.T @ coefficients, axis=0)
+
+    # The nodes give the variance of a smooth feature, and the table that of one with steps. Heavy tails,
+    # which neither reaches, are left to adaptive quadrature.
+    squares = weighted**2 @ weights
+    smooth = not (feature.discrete or len(feature.values) or len(feature.network.masses.values))
+    reach = _NODES[-1] - 1 if smooth else _TABLE_REACH
+    tolerance = _CONVERGED if smooth else _CONVERGED**0.5
+    if not squares[np.abs(_NODES) > reach].sum() <= tolerance * squares.sum():
+        return _Expansion(series, unit, margin[0].var())
+    return _Expansion(series, unit, unit**2 * (squares.sum() - (series[0] @ weights) ** 2 if smooth else 1))
+
+
+def covariance(features: Sequence[Feature], mixture: ScoreMixture) -> Array:
+    """The covariance matrix, whose diagonal may be infinite. Call with NumPy's warnings off."""
+    basis = _hermite_functions()
+    expansions = [_expand(feature, mixture, j, basis) for j, feature in enumerate(features)]
+    series = np.stack([expansion.series for expansion in expansions], axis=-1)  # (terms, P, D)
+    neurons, scales = mixture.weights.nonzero()
+    weights = mixture.weights[neurons, scales]
+    series[0] -= weights @ series[0]
     result = np.zeros((len(features), len(features)))
-    for k, weight, terms in zip(neuron, neurons.weights[neuron, scale], series.swapaxes(0, 1), strict=True):
-        r = neurons.covariances[k] / np.outer(spreads[k], spreads[k])
-        result += weight * np.polynomial.polynomial.polyval(
-            r, terms[:, :, None] * terms[:, None], tensor=False
+    for k, matrix in enumerate(mixture.covariances):
+        spreads = np.sqrt(matrix.diagonal())
+        own = series[:, neurons == k]
+        products = (own * weights[neurons == k, None]).mT @ own
+        result += np.polynomial.polynomial.polyval(
+            matrix / np.outer(spreads, spreads), products, tensor=False
         )
-    np.fill_diagonal(result, 1.0)
-    return result.clip(-1, 1)
+    units = np.array([expansion.unit for expansion in expansions])
+    variances = np.array([expansion.variance for expansion in expansions])
+    limits = np.outer(np.sqrt(variances), np.sqrt(variances))
+    result = ((result + result.T) / 2 * np.outer(units, units)).clip(-limits, limits)
+    np.fill_diagonal(result, variances)
+    return result

@@ -89,6 +89,7 @@ class TrainingRows(NamedTuple):
     def read(self, j: int, feature: Feature) -> ScoredValues:
         """Column j under this first layer, with wild scores reined in and flat cells as points."""
         lower, upper, states, log_factor = feature.read(feature.off_walls(self.columns[j]))
+        upper = upper.copy()  # It may be `lower` itself.
         wild = ~np.isfinite(log_factor) | (lower >= _MAX_SCORE) | (upper <= -_MAX_SCORE)
         widths = upper - lower
         flat = (widths < _FLAT) & (widths > 0)
