@@ -28,7 +28,7 @@ def fit_continuous(sample: Sample, request: Request, loss: str) -> tuple[Network
     )
     column = sample.column
     request = replace(request, counts=column.kind == "discrete" and (column.step, column.lowest) == (1, 0))
-    refined = request.refine and request.size is None and request.solver == "lm"
+    refined = request.refine and request.size is None and request.solver == "lm" and loss != "squared_error"
     judge = _Judge(SecondLayer(sample), request) if refined else None
     if loss == "squared_error" and len(evidence.knots) > 3:
         # An empirical CDF's errors are far from independent, so the likelihood chooses the neurons.

@@ -22,7 +22,9 @@ _SMOOTH = 0.6  # The prior probability that the network is right at a node
 _PRIOR_NODES = 2.0  # The nodes that this prior counts for, at each scale
 _FLAT_ROWS = 0.3  # The rows by which a rough node leans to equal cells, so that it can fill a hole
 
-_RATIO = 5.0  # Between one concentration and the next
+_RATIO = 5.0  # Between one concentration and the next, unless that makes too many
+_MOST_CONCENTRATIONS = 6
+_AMPLE = 128  # Nodes, which show the roughness of their scale without a second shift
 _ROUNDS = 8  # Of EM for the probabilities of the concentrations
 _EXTREME = 1e-15  # A share stays this far from 0 and 1.
 
@@ -54,8 +56,11 @@ class PolyaTree:
         )
         self._left, self._count = count[:-1], count[1:]
         # A concentration above the number of rows could not be told from an infinite one.
-        steps = max(np.log(counts.sum() / _LEAST_CONCENTRATION) / np.log(_RATIO), 2)
-        self._concentrations = _LEAST_CONCENTRATION * _RATIO ** np.arange(np.ceil(steps))[:, None]
+        ratio = max(counts.sum() / _LEAST_CONCENTRATION, _RATIO**2)
+        steps = min(np.ceil(np.log(ratio) / np.log(_RATIO)), _MOST_CONCENTRATIONS)
+        self._concentrations = (
+            _LEAST_CONCENTRATION * max(ratio ** (1 / steps), _RATIO) ** np.arange(steps)[:, None]
+        )
         self._learn()
 
     def _betas(self, nodes: Array) -> tuple[Array, Array]:
@@ -75,11 +80,11 @@ class PolyaTree:
     def _learn(self) -> None:
         """Set each scale's probabilities of the concentrations, and the `log_evidence` against the network.
 
-        Neighbouring nodes say nearly the same, so two shifts of each scale stand for all.
+        Neighbouring nodes say nearly the same, so one or two shifts of each scale stand for all.
         """
         scales, places = self._share.shape
         lengths = 2 ** np.arange(1, scales + 1)
-        strides = np.maximum(lengths // 2, 1)
+        strides = np.where(places // lengths < _AMPLE, lengths // 2, lengths)
         nodes = self._splits & (self._count > 0) & (np.arange(places) % strides[:, None] == 0)
         scale = np.nonzero(nodes)[0]
         weights = (scale[:, None] == np.arange(scales)) * (strides / lengths)

@@ -12,11 +12,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
 
 from .._activations import ACTIVATIONS
 from .._losses import Task
 from .._losses.catalogue import WEIGHT, kinds_of
+from .._observations.evidence import Evidence
 from .._observations.rows import running
 from .._typing import Array
 from .candidates import Candidate
@@ -25,50 +25,59 @@ from .request import Request
 from .training import Trained, finish
 
 _NEAR = np.array([0.15, 0.35, 0.7, 1.5])  # Spreads past the data, where the next outlier will fall
-_FAR = 3.0 ** np.arange(20)  # Ranges past the data, far enough to show a divergence
-_DIVERGING = (
-    0.8  # The last of those cells adds this much of what the one before adds, at a tail index of 2.2.
-)
-_USUAL_EXCESS = 1.5  # The variance over that within the data's range; a lognormal has this for 200 rows.
-_PER_EXCESS = 3.0  # Nats for each further factor of e, up to the price of an infinite variance,
-_INFINITE = 0.5  # which is this,
-_ONE_ROW = 6.0  # and this over the number of rows, less one, that lie
-_FAR_OUT = 4.0  # so many spreads from the centre. A single stray row says little of a tail.
+_STEP = 3.0
+_FAR = _STEP ** np.arange(20)  # Ranges past the data, far enough to show a divergence
+_HEAVY = 2.2  # A tail index under this gives an infinite variance, or one that no sample could show.
+_USUAL_EXCESS = 1.5  # A moment over that within the data's range; a lognormal's variance for 200 rows.
+_PER_EXCESS = 3.0  # Nats for each further factor of e, up to a limit for each moment.
+_INFINITE_MEAN = 3.0  # That limit for the mean; `_price_of_infinite_variance` has the other.
+_INFINITE_VARIANCE = 0.5
+_ONE_ROW = 6.0
+_FAR_OUT = 4.0  # Spreads from the centre
+_MISSED_ROWS = 6.0  # Where so many rows are expected, none is seen once in 400 samples.
 _WAVE = 4.0  # Nats
 _HIDDEN = 0.75  # A neuron with this share of its mass beyond the follow-up is hardly seen.
-_CONTENDERS = 12
+_CONTENDERS = 20
+
+
+def _is_censored(evidence: Evidence) -> bool:
+    """Whether rows are known to lie beyond the outermost knots."""
+    return max(evidence.levels[1], 1 - evidence.levels[-2]) * evidence.size > 1
+
+
+def _price_of_infinite_variance(evidence: Evidence) -> float:
+    """Little where many rows lie far out, much where one does, and prohibitive where the data just end."""
+    centre, spread = evidence.frame
+    x, levels = evidence.knots[1:-1], evidence.levels[1:-1]
+    # From its outermost k rows, a heavy tail would put k (reach ratio)^-index rows beyond the extreme.
+    k = np.sqrt(evidence.size)
+    inner = evidence.quantiles(np.array([1 / k, 1 - 1 / k]))
+    missed = k * np.abs((inner - centre) / (np.array(evidence.extremes) - centre)) ** _HEAVY
+    if missed.min() > _MISSED_ROWS and not _is_censored(evidence):
+        return evidence.size
+    below = levels[x < centre - _FAR_OUT * spread].max(initial=0)
+    above = 1 - levels[x > centre + _FAR_OUT * spread].min(initial=1)
+    # The outermost row counts half at its own knot, and says little by itself.
+    return _INFINITE_VARIANCE + _ONE_ROW / max(evidence.size * (below + above) - 0.5, 0.3)
 
 
 class Tails:
     """Networks of one layer on cells that part the line, and reach far beyond the data."""
 
     def __init__(self, task: Task, candidates: Sequence[Candidate]) -> None:
-        evidence = task.evidence
+        self._evidence = evidence = task.evidence
         centre, spread = evidence.frame
-        extremes = (np.array(evidence.extremes) - centre) / spread
-        wider = evidence.extended(np.append(_NEAR, max(np.ptp(extremes), 3) * _FAR))
+        self._extremes = (np.array(evidence.extremes) - centre) / spread
+        wider = evidence.extended(np.append(_NEAR, max(np.ptp(self._extremes), _STEP) * _FAR))
+        self._z = (wider.knots[1:-1] - centre) / spread
         rows = np.vstack([c.rows for c in candidates])
         sizes = np.array([len(c.rows) for c in candidates])
         starts = running(sizes)[:-1].astype(int)
-        weights = np.concatenate([special.softmax(c.rows[:, WEIGHT]) for c in candidates])
+        weights = np.exp(rows[:, WEIGHT])
+        weights /= np.repeat(np.add.reduceat(weights, starts), sizes)
         neurons = Placer(replace(task, evidence=wider), np.empty(0)).cells(rows)
         self.cells = np.add.reduceat(weights[:, None] * neurons, starts)
-
-        # A cell's squared distance from the centre is taken as the product of those of its ends.
-        z = (wider.knots[1:-1] - centre) / spread
-        inside = z.clip(*extremes)
-        terms = self.cells[:, 1:-1] * np.abs(z[1:] * z[:-1])
-        self.excess = terms.sum(axis=1) / (self.cells[:, 1:-1] @ np.abs(inside[1:] * inside[:-1]))
-        # Censored rows show that there is more beyond the range.
-        censored = max(evidence.levels[1], 1 - evidence.levels[-2]) * evidence.size > 1
-        self.excess[censored | np.isnan(self.excess)] = 1
-        if len(z) > 2:
-            diverging = terms[:, [0, -1]] > _DIVERGING * terms[:, [1, -2]]
-            self.excess[diverging @ np.isinf(evidence.bounds)] = np.inf
-        x, levels = evidence.knots[1:-1], evidence.levels[1:-1]
-        below = levels[x < centre - _FAR_OUT * spread].max(initial=0)
-        above = 1 - levels[x > centre + _FAR_OUT * spread].min(initial=1)
-        self._far_rows = max(evidence.size * (below + above) - 0.5, 0.3)  # Beside the outermost one
+        self.variance_excess = self._excess(2)
 
         late = neurons[:, wider.knots[:-1] >= evidence.knots[-2]].sum(axis=1)
         # An exponential has a constant hazard, so it makes no wave.
@@ -76,16 +85,32 @@ class Tails:
         hidden = (late > _HIDDEN) & ~steady[kinds_of(rows)]
         self.has_wave = np.logical_or.reduceat(hidden, starts) & (sizes > 1)
 
-    @property
+    def _excess(self, order: int) -> Array:
+        """Each network's absolute moment about the centre, over that with values clipped to the data."""
+        z, inside = self._z, self._z.clip(*self._extremes)
+        cells = self.cells[:, 1:-1]
+        # A cell's distance from the centre is taken as the geometric mean of those of its ends.
+        terms = cells * np.abs(z[1:] * z[:-1]) ** (order / 2)
+        excess = terms.sum(axis=1) / (cells @ np.abs(inside[1:] * inside[:-1]) ** (order / 2))
+        excess[np.isnan(excess) | _is_censored(self._evidence)] = 1
+        if order == 2 and len(z) > 2:
+            diverging = terms[:, [0, -1]] > _STEP ** (2 - _HEAVY) * terms[:, [1, -2]]
+            excess[diverging @ np.isinf(self._evidence.bounds)] = np.inf
+        return excess
+
     def prices(self) -> Array:
         """Minus the log of the prior probability of each network's claims."""
-        most = _INFINITE + _ONE_ROW / self._far_rows
-        return np.clip(_PER_EXCESS * np.log(self.excess / _USUAL_EXCESS), 0, most) + _WAVE * self.has_wave
+        prices = _WAVE * self.has_wave
+        if self.variance_excess.max() > _USUAL_EXCESS:
+            limits = _INFINITE_MEAN, _price_of_infinite_variance(self._evidence)
+            for excess, limit in zip((self._excess(1), self.variance_excess), limits, strict=True):
+                prices += np.clip(_PER_EXCESS * np.log(excess / _USUAL_EXCESS), 0, limit)
+        return prices
 
     def may_blend(self, weights: Array) -> Array:
         """For each row of weights, whether that mixture of the networks claims no more than the first."""
-        excess = np.where(weights > 0, weights * self.excess, 0).sum(axis=1) / weights.sum(axis=1)
-        return (excess <= max(_USUAL_EXCESS, 1.2 * self.excess[0])) & (
+        excess = np.where(weights > 0, weights * self.variance_excess, 0).sum(axis=1) / weights.sum(axis=1)
+        return (excess <= max(_USUAL_EXCESS, 1.2 * self.variance_excess[0])) & (
             weights[:, 1:] @ self.has_wave[1:] == 0
         )
 
@@ -93,10 +118,10 @@ class Tails:
 def restrain(trained: Trained, request: Request) -> Trained:
     """The result of a search, ranked anew with the prices of its claims."""
     task = trained.task
-    if not Tails(task, [trained.candidate]).prices[0]:
+    if not Tails(task, [trained.candidate]).prices()[0]:
         return trained
     ranked = [trained.candidate, *trained.rivals[:_CONTENDERS]]
-    prices = Tails(task, ranked).prices
+    prices = Tails(task, ranked).prices()
     best, *rivals = sorted(
         (replace(c, score=c.score + price) for c, price in zip(ranked, prices, strict=True)),
         key=lambda c: c.score,
