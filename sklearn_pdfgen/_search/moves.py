@@ -154,7 +154,7 @@ class _Neighbourhood:
         return np.minimum(absorbed / 2, np.maximum(held - slope, 0) * absorbed / bend) - held
 
     def additions(self, count: int, least: float) -> list[Array]:
-        rows, cells, ranges = self.placer.windows
+        rows, cells, ranges = self.placer.spans
         changes = cells - self.p
         slope, bend, absorbed = self._quadratic(changes)
         one_row = min(0.5 / self.evidence.size, 0.05)

@@ -18,7 +18,7 @@ _STRAY_SHARE = 0.1
 _MAX_ORDERS = 24  # All orders of four different neurons.
 
 
-class Windows(NamedTuple):
+class Spans(NamedTuple):
     """Neurons over runs of knots of all lengths."""
 
     rows: Array
@@ -63,7 +63,7 @@ class Placer:
         return self.evidence.probabilities(self.evaluate(rows))
 
     @cached_property
-    def windows(self) -> Windows:
+    def spans(self) -> Spans:
         x, spans = self.x, []
         for length in (2**power for power in range(max(len(x) - 1, 1).bit_length())):
             first = np.arange(0, len(x) - length, max(length // 2, 1))
@@ -74,7 +74,7 @@ class Placer:
         ranges = np.concatenate(spans)
         rows = self.place(self.seeds, ranges[:, :1] + np.diff(ranges) * [0.1, 0.5, 0.9]).reshape(-1, WIDTH)
         usable = ~np.isnan(rows[:, LOC])
-        return Windows(rows[usable], self.cells(rows[usable]), np.tile(ranges, (len(self.seeds), 1))[usable])
+        return Spans(rows[usable], self.cells(rows[usable]), np.tile(ranges, (len(self.seeds), 1))[usable])
 
     def strays(self) -> Array:
         """A neuron for each small, compact group of data that lies far from all the rest."""
