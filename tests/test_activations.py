@@ -28,6 +28,7 @@ SHAPES = {
     "gamma": [(1e-3,), (0.1,), (1.0,), (2.5,), (40.0,), (1e3,), (1e5,)],
     "gamma_max": [(2.5,)],
     "gengamma": [(0.05,), (100.0,)],
+    "gompertz": [(1e-6,), (0.7,), (100.0,)],
     "burr": [(0.05,), (100.0,)],
     "sinharcsinh": [(1.0, 1.0), (0.1, 0.2), (10.0, 5.0), (3.0, 0.6)],
     "student": [(0.2,), (1.0,), (4.5,), (1e3,)],
@@ -87,7 +88,10 @@ def _true_tail(name, z, upper, *shapes):
             return sf if upper else 1 - sf
         cdf = y**a * mp.exp(-y) / mp.gamma(a + 1) * mp.hyp1f1(1, a + 1, y, maxterms=10**6)
         return 1 - cdf if upper else cdf
-    hazard = shapes[0] * mp.log1p(mp.exp(z) / shapes[0]) if shapes else mp.exp(z)
+    if name == "gompertz":
+        hazard = shapes[0] * mp.expm1(mp.exp(z))
+    else:
+        hazard = shapes[0] * mp.log1p(mp.exp(z) / shapes[0]) if shapes else mp.exp(z)
     return mp.exp(-hazard) if upper else -mp.expm1(-hazard)
 
 

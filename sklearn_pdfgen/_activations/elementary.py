@@ -108,18 +108,22 @@ class SmallestExtreme(Law):
         return np.log(-np.log(p))
 
 
-class LogLomax(Law):
-    """sf = (1 + e^z / c)^-c: the law of the log of a Lomax value, which is exponential at large c."""
-
-    def logsf(self, z: Array, *shapes: Values) -> Array:
-        (c,) = shapes
-        return -c * softplus(z - np.log(c))
+class ByHazard(Law):
+    """A law that is given by `logsf`, which is minus its cumulative hazard."""
 
     def sf(self, z: Array, *shapes: Values) -> Array:
         return np.exp(self.logsf(z, *shapes))
 
     def cdf(self, z: Array, *shapes: Values) -> Array:
         return -np.expm1(self.logsf(z, *shapes))
+
+
+class LogLomax(ByHazard):
+    """sf = (1 + e^z / c)^-c: the law of the log of a Lomax value, which is exponential at large c."""
+
+    def logsf(self, z: Array, *shapes: Values) -> Array:
+        (c,) = shapes
+        return -c * softplus(z - np.log(c))
 
     def logcdf(self, z: Array, *shapes: Values) -> Array:
         return np.where(z < -50, z, np.log(self.cdf(z, *shapes)))
@@ -141,6 +145,35 @@ class LogLomax(Law):
         (c,) = shapes
         logsf = self.logsf(z, c)
         return [np.exp(logsf) * (c * np.expm1(logsf / c) - logsf)]
+
+
+class LogGompertz(ByHazard):
+    """sf = exp(-c (e^y - 1)) with y = e^z: the law of the log of a lifetime whose hazard grows as e^y."""
+
+    def logsf(self, z: Array, *shapes: Values) -> Array:
+        (c,) = shapes
+        return -c * np.expm1(np.exp(z))
+
+    def logcdf(self, z: Array, *shapes: Values) -> Array:
+        (c,) = shapes
+        return np.where(z < -50, z + np.log(c), np.log(self.cdf(z, c)))
+
+    def logpdf(self, z: Array, *shapes: Values) -> Array:
+        (c,) = shapes
+        logsf = self.logsf(z, c)
+        return np.where(np.isinf(logsf), -np.inf, np.log(c) + z + np.exp(z) + logsf)
+
+    def ppf(self, p: Array, *shapes: Values) -> Array:
+        (c,) = shapes
+        return np.log(np.log1p(-np.log1p(-p) / c))
+
+    def isf(self, p: Array, *shapes: Values) -> Array:
+        (c,) = shapes
+        return np.log(np.log1p(-np.log(p) / c))
+
+    def shape_gradient(self, z: Array, tail: Array, *shapes: Values) -> list[Array]:
+        logsf = self.logsf(z, *shapes)
+        return [np.where(np.isinf(logsf), 0.0, -np.exp(logsf) * logsf)]
 
 
 class SinhArcsinh(Law):

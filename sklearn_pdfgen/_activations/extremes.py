@@ -10,7 +10,7 @@ import numpy as np
 
 from .._typing import Array
 from .base import Shape, Values
-from .elementary import SmallestExtreme, softplus
+from .elementary import ByHazard, SmallestExtreme, softplus
 from .law import LINE, Law
 
 _STRETCH = 3.0
@@ -84,19 +84,13 @@ class GeneralisedExtreme(Law):
         return [_by_log_shape(y, xi, _EXTREME.logpdf(-y))]
 
 
-class LogGeneralisedPareto(Law):
+class LogGeneralisedPareto(ByHazard):
     """sf = e^-y, with u = e^z: the law of the log of the excess over a high threshold."""
 
     def logsf(self, z: Array, *shapes: Values) -> Array:
         xi = xi_of(*shapes)
         # A power tail goes on after e^z has overflowed.
         return -np.where((z > 600) & (xi > 0), softplus(z + np.log(xi)) / xi, _reduce(np.exp(z), xi))
-
-    def sf(self, z: Array, *shapes: Values) -> Array:
-        return np.exp(self.logsf(z, *shapes))
-
-    def cdf(self, z: Array, *shapes: Values) -> Array:
-        return -np.expm1(self.logsf(z, *shapes))
 
     def logcdf(self, z: Array, *shapes: Values) -> Array:
         return np.where(z < -50, z, np.log(self.cdf(z, *shapes)))

@@ -4,7 +4,7 @@ import numpy as np
 
 from .base import Activation, Shape
 from .counts import DISPERSION, MEAN, NegativeBinomial, Poisson
-from .elementary import Laplace, Logistic, LogLomax, Normal, SinhArcsinh, SmallestExtreme
+from .elementary import Laplace, LogGompertz, Logistic, LogLomax, Normal, SinhArcsinh, SmallestExtreme
 from .extremes import TAIL_SHAPE, GeneralisedExtreme, LogGeneralisedPareto, xi_of
 from .incomplete import LogGamma, LogitBeta, Student
 from .law import (
@@ -44,6 +44,10 @@ def _lomax(loc: float, scale: float, c: float) -> dict[str, float]:
 
 def _burr12(loc: float, scale: float, d: float) -> dict[str, float]:
     return {"c": 1 / scale, "d": d, "scale": np.exp(loc) * d**scale}
+
+
+def _gompertz(loc: float, scale: float, c: float) -> dict[str, float]:
+    return {"c": c, "scale": np.exp(loc)}
 
 
 def _beta(loc: float, scale: float, *shapes: float) -> dict[str, float]:
@@ -88,9 +92,10 @@ SEARCHED: tuple[Activation, ...] = (  # The families that the default search tri
     Logistic("uniform", FIXED_LOGIT, rarity=0.0, keywords=_beta),
     LogitBeta("beta", FIXED_LOGIT, Shape("a", 2.0), Shape("b", 2.0), rarity=0.0, keywords=_beta),
     Normal("johnsonsb", LOGIT, rarity=3.0, keywords=_johnsonsb),
-    LogGamma("gengamma", LOG_POWER, Shape("a", 1.0, 0.05, 100.0), rarity=1.5, keywords=_gengamma),
+    LogGamma("gengamma", LOG_POWER, Shape("a", 1.0, 0.05, 100.0), rarity=1.0, keywords=_gengamma),
     LogLomax("burr", LOG_POWER, Shape("d", 1.5, 0.05, 100.0), rarity=3.0, keywords=_burr12),
-    SinhArcsinh("sinharcsinh", LINE, Shape("a", 1.0, 0.1, 10.0), Shape("b", 1.0, 0.2, 5.0), rarity=3.5),
+    SinhArcsinh("sinharcsinh", LINE, Shape("a", 1.0, 0.1, 10.0), Shape("b", 1.0, 0.2, 5.0), rarity=2.5),
+    LogGompertz("gompertz", LOG, Shape("c", 0.7, 1e-6, 100.0), rarity=0.5, keywords=_gompertz),
 )
 
 # These gained nothing in the search on real columns: gumbel, weibull_max, pareto and beta cover them.

@@ -56,7 +56,8 @@ def exact(network: Network, method: str, x: Array) -> Array:
 
 
 def _tolerance(method: str, tol: float, w: Array, values: Array, slopes: Array) -> Array:
-    size, in_probability = np.abs(values), min(_IN_PROBABILITY, tol / 4)
+    size = np.abs(values)
+    in_probability = min(_IN_PROBABILITY, tol / 4)
     if method in _QUANTILES:
         by_probability = np.minimum(in_probability, _RELATIVE * np.abs(w)) * np.abs(slopes)
         allowed = np.minimum(by_probability, _RELATIVE * size.max(axis=1, keepdims=True))
@@ -183,14 +184,17 @@ class Evaluator:
         """The x where tables are finest: the wall or point mass with most mass beside it, or the median."""
         x, cdf = self._landmarks
         low, median, high = x[np.searchsorted(cdf[:-1], [0.1, 0.5, 0.9])]
-        walls, beside = np.append(self.network.walls(), self.network.masses.values), (high - low) / 20
+        walls = np.append(self.network.walls(), self.network.masses.values)
+        beside = (high - low) / 20
         mass = self.network.tail(walls + beside) - self.network.tail(walls - beside)
         return float(walls[mass.argmax()] if mass.max(initial=0) > 1e-4 else median)
 
     def _target(self, method: str) -> Target:
-        network, (x, cdf) = self.network, self._landmarks
+        network = self.network
+        x, cdf = self._landmarks
         values, probabilities, _ = network.masses
-        upper, for_quantiles = method.endswith("sf"), method in _QUANTILES
+        upper = method.endswith("sf")
+        for_quantiles = method in _QUANTILES
 
         def function(w: Array) -> tuple[Array, Array]:
             at = w + (w < 0) if for_quantiles else w + self._origin
@@ -208,10 +212,12 @@ class Evaluator:
             knots = levels - np.rint(levels)
             ends = network.tail(values, upper)
             breaks = np.append(ends, ends + (probabilities if upper else -probabilities))
-            at, expected = _fold(np.append(network.tail(x, upper) if upper else cdf, breaks)), x
+            at = _fold(np.append(network.tail(x, upper) if upper else cdf, breaks))
+            expected = x
         else:
             knots = knots - self._origin
-            at, expected = np.append(x, values) - self._origin, exact(network, method, x)
+            at = np.append(x, values) - self._origin
+            expected = exact(network, method, x)
             if self._origin in values:
                 at_zero = exact(network, method, np.array([self._origin]))[0]
         expected = np.append(expected, np.full(len(at) - len(x), np.nan))

@@ -103,7 +103,9 @@ class _Half:
         """x, the sign of h, log |h|, and the relative change of h from one float x to the next."""
         x = self.network.quantile(np.exp(-t.ravel()), self.upper)
         usable = np.abs(x) < _LARGEST
-        sign, log_g, noise = np.zeros(len(x)), np.full(len(x), np.nan), np.zeros(len(x))
+        sign = np.zeros(len(x))
+        log_g = np.full(len(x), np.nan)
+        noise = np.zeros(len(x))
         sign[usable], log_g[usable] = self.g(x[usable])
         beside = np.clip(np.nextafter(x[usable], np.inf), *self.network.support)
         noise[usable] = np.abs(self.g(beside)[1] - log_g[usable])
@@ -159,7 +161,8 @@ class _Half:
             np.geomspace(self.start, end, _PANELS + 1), cuts[(cuts > self.start) & (cuts < end)]
         )
         left, right = edges[:-1], edges[1:]
-        log_unit, done = -np.inf, np.zeros(4)
+        log_unit = -np.inf
+        done = np.zeros(4)  # The other fields of a `Sum`, over the panels that are finished
         for rounds_left in range(_MAX_ROUNDS, -1, -1):
             half = (right - left) / 2
             t = left[:, None] + half[:, None] * (1 + _NODES)
@@ -170,7 +173,8 @@ class _Half:
                 raise _not_finite(x[bad][0])
             log_h[bad] = -np.inf  # A lone pole or 0/0; refinement shows whether it matters.
             top = max(log_unit, log_h.max(), -1e300)
-            done, log_unit = done * np.exp(log_unit - top), top
+            done *= np.exp(log_unit - top)
+            log_unit = top
             size = np.exp(log_h - log_unit) * half[:, None]
             h = np.where(bad, 0.0, sign) * size
             error = np.abs(h @ _TO_SERIES[-3:].T).sum(axis=1)

@@ -37,11 +37,14 @@ class Neuron:
         logs = [np.log(distance) for distance in self._distances(x)]
         stretch: Array | float
         if not logs:
-            offset, stretch = (self.loc - x if self.activation.reflected else x - self.loc), 0.0
+            offset = self.loc - x if self.activation.reflected else x - self.loc
+            stretch = 0.0
         elif len(logs) == 1:
-            offset, stretch = logs[0] - self.loc, -logs[0]
+            offset = logs[0] - self.loc
+            stretch = -logs[0]
         else:
-            offset, stretch = logs[0] - logs[1] - self.loc, np.log(self.high - self.low) - logs[0] - logs[1]
+            offset = logs[0] - logs[1] - self.loc
+            stretch = np.log(self.high - self.low) - logs[0] - logs[1]
         return offset / self.scale, stretch - np.log(self.scale)
 
     def _place(self, z: Array) -> Array:
@@ -66,7 +69,8 @@ class Neuron:
 
     def tail(self, x: Array, upper: bool = False, log: bool = False) -> Array:
         """The mass below x, or above it; or the log of that."""
-        family, (z, _) = self.activation, self._standardise(x)
+        family = self.activation
+        z, _ = self._standardise(x)
         upper ^= family.reflected
         method = (family.logsf if upper else family.logcdf) if log else (family.sf if upper else family.cdf)
         ends = np.isinf(z)

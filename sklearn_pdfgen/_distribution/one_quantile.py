@@ -28,7 +28,7 @@ _MOST_CUTS = 3  # and so often.
 _LEAST_LEVEL = 2.0**-40  # Lower levels are too rare to be worth a panel.
 
 
-class _Panels:
+class _LevelPanels:
     """Adjoining panels of levels, whose quantiles are found in one call."""
 
     def __init__(self, network: Network, upper: bool, edges: Array) -> None:
@@ -42,7 +42,7 @@ class _Panels:
         self.smooth = (np.abs(self.offsets @ _TO_LAST_TERMS.T).sum(axis=1) <= allowed).tolist()
         self.edges = edges.tolist()
         self.least = least.tolist()
-        self.parts: dict[int, _Panels] = {}
+        self.parts: dict[int, _LevelPanels] = {}
 
 
 class QuantileInterpolant:
@@ -51,17 +51,17 @@ class QuantileInterpolant:
     def __init__(self, network: Network, upper: bool) -> None:
         self._network = network
         self._upper = upper
-        self._octaves: dict[int, _Panels] = {}
+        self._octaves: dict[int, _LevelPanels] = {}
 
     @cached_property
     def _knots(self) -> Array:
         return knot_levels(self._network, self._upper)
 
-    def _octave(self, exponent: int) -> _Panels:
+    def _octave(self, exponent: int) -> _LevelPanels:
         if exponent not in self._octaves:
             low, high = np.ldexp([0.5, 1.0], exponent)
             edges = np.union1d([low, high], self._knots[(low < self._knots) & (self._knots < high)])
-            self._octaves[exponent] = _Panels(self._network, self._upper, edges)
+            self._octaves[exponent] = _LevelPanels(self._network, self._upper, edges)
         return self._octaves[exponent]
 
     def __call__(self, p: float) -> float:
@@ -80,6 +80,8 @@ class QuantileInterpolant:
             if panels.smooth[index] or cuts == _MOST_CUTS:
                 break
             if index not in panels.parts:
-                panels.parts[index] = _Panels(self._network, self._upper, np.linspace(low, high, _PARTS + 1))
+                panels.parts[index] = _LevelPanels(
+                    self._network, self._upper, np.linspace(low, high, _PARTS + 1)
+                )
             panels = panels.parts[index]
         return math.nan

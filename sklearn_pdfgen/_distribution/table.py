@@ -61,7 +61,8 @@ def _octaves(mass: Callable[[Array, Array], Array]) -> tuple[Array, Array]:
     inner, outer = coarse[:, :-1].ravel(), coarse[:, 1:].ravel()
     inner = inner[mass(np.minimum(inner, outer), np.maximum(inner, outer)) > _LEAST_MASS]
     inner = np.sort(np.ldexp(inner[:, None], np.arange(16)), axis=None)
-    left, width = np.minimum(inner, 2 * inner), np.abs(inner)
+    left = np.minimum(inner, 2 * inner)
+    width = np.abs(inner)
     kept = mass(left, left + width) > _LEAST_MASS
     return left[kept], width[kept]
 
@@ -78,7 +79,8 @@ def _fit(target: Target, left: Array, width: Array) -> tuple[_Panels, Array]:
         slopes = (values - values[:, :1]) @ _SLOPE
         values = exact + slopes * ((w - reached) / half)
     rises = values - values[:, :1]
-    series, tolerance = rises @ _TO_SERIES.T, target.tolerance(w, values, slopes / half)
+    series = rises @ _TO_SERIES.T
+    tolerance = target.tolerance(w, values, slopes / half)
     good = np.abs(series[:, -3:]).sum(axis=1) <= tolerance.min(axis=1) / 2
     good &= np.abs(w - reached).max(axis=1) < 1e-5 * width
 
@@ -87,7 +89,8 @@ def _fit(target: Target, left: Array, width: Array) -> tuple[_Panels, Array]:
     panel = np.searchsorted(left[1:], at, side="right")
     position = (at - left[panel]) / half[panel, 0] - 1
     inside = np.abs(position) <= 1
-    panel, angle = panel[inside], np.arccos(position[inside])
+    panel = panel[inside]
+    angle = np.arccos(position[inside])
     found = values[panel, 0] + (np.cos(np.outer(angle, np.arange(len(_NODES)))) * series[panel]).sum(axis=1)
     good[panel[~(np.abs(found - expected[inside]) <= tolerance.max(axis=1)[panel])]] = False
 
