@@ -11,7 +11,7 @@ from .._distribution.first_layer import FirstLayer
 from .._numerics.normal_mixtures import log_normal_mass
 from .._typing import Array, Random
 from .design import Design
-from .folds import N_PARTS, Fold, Records
+from .folds import N_PARTS, Cases, Fold
 from .members import FEW_ROWS, Member, default_members, draw_seed, small_boosting
 from .model import ConditionalModel, Inputs, summarise
 from .network import Residuals
@@ -24,19 +24,19 @@ _STRAY = 50.0  # In nats: the most that one row can cost in the choice of a unit
 
 
 class HeldOut(NamedTuple):
-    """The held-out records of all folds in turn. A record may occur in several folds, or in none."""
+    """The held-out cases of all folds in turn. A case may occur in several folds, or in none."""
 
-    records: Array
+    cases: Array
     weights: Array
     parts: Array
 
     @classmethod
-    def gather(cls, folds: Sequence[Fold], records: Records, rng: Random) -> "HeldOut":
+    def gather(cls, folds: Sequence[Fold], cases: Cases, rng: Random) -> "HeldOut":
         held = [np.flatnonzero(fold.test) for fold in folds]
         chosen = np.concatenate(held)
         weights = np.concatenate([fold.test[rows] for fold, rows in zip(folds, held, strict=True)])
         if len(folds) < N_PARTS:
-            return cls(chosen, weights, records.deal(N_PARTS, rng)[chosen])
+            return cls(chosen, weights, cases.deal(N_PARTS, rng)[chosen])
         # A fold is never cut, so that groups stay apart in the second stage too.
         return cls(chosen, weights, np.repeat(np.arange(len(folds)) % N_PARTS, list(map(len, held))))
 
@@ -45,28 +45,28 @@ class Placed(NamedTuple):
     """The result of the first stage."""
 
     first: FirstLayer
-    scores: Scores  # Of the records
+    scores: Scores  # Of the cases
     stack: Stacking
-    outputs: list[Array]  # Of the stack's members, on the held-out records
+    outputs: list[Array]  # Of the stack's members, on the held-out cases
 
 
 def fit_conditional(
     estimator: BaseEstimator | None,
     design: Design,
     outcome: Outcome,
-    records: Records,
+    cases: Cases,
     crossing: Crossing,
     rng: Random,
 ) -> ConditionalModel:
     """`estimator` is None for the default members. Call with NumPy's warnings off."""
-    held = HeldOut.gather(crossing.folds, records, rng)
+    held = HeldOut.gather(crossing.folds, cases, rng)
     first, scores, stack, outputs = _fit_place(estimator, design, outcome, held, crossing, rng)
-    place, disagreements = stack.combine(outputs, len(held.records))
-    states = outcome.states[held.records]
-    low, high, errors = (np.where(states == 0, field[held.records] - place, 0) for field in scores)
+    place, disagreements = stack.combine(outputs, len(held.cases))
+    states = outcome.states[held.cases]
+    low, high, errors = (np.where(states == 0, field[held.cases] - place, 0) for field in scores)
     unit = _typical_residual(low, high, errors, _of_scored(held.weights, states))
 
-    views = crossing.views._replace(given=None).take(held.records)
+    views = crossing.views._replace(given=None).take(held.cases)
     parts = [Fold(held.weights * (held.parts != k), held.weights * (held.parts == k)) for k in range(N_PARTS)]
     hints, hinted = _fit_hints(
         design, crossing._replace(views=views, folds=parts), errors / unit, states, held
@@ -121,7 +121,7 @@ def _fit_place(
     """The default members predict the score of y. A user's estimator predicts y, as its loss may expect."""
     scored = _of_scored(outcome.weights, outcome.states) > 0
     seen = np.array([outcome.y[scored].min(), outcome.y[scored].max()])
-    weights = _of_scored(held.weights, outcome.states[held.records])
+    weights = _of_scored(held.weights, outcome.states[held.cases])
     warp: Network
     if estimator is None:
         warp = choose_warp(outcome, np.flatnonzero(scored), crossing.views, rng)
@@ -135,14 +135,14 @@ def _fit_place(
         members = {"estimator": Member(estimator, "given")}
         target, usable = outcome.y, np.ones_like(scored)
         outputs = crossing.predict([members["estimator"]], target, usable)
-        warp = choose_warp(outcome, held.records[weights > 0], outputs[0][0, weights > 0], rng)
+        warp = choose_warp(outcome, held.cases[weights > 0], outputs[0][0, weights > 0], rng)
         first = outcome.first_layer(warp)
         scores = outcome.scores(first)
         predictions = to_scores(outputs[0][0], warp, seen)[None]
 
     # The place may go as far again beyond the scores that were seen.
     limits = np.array([scores.middle.min(), scores.middle.max()]) + np.ptp(scores.middle) * np.array([-1, 1])
-    shares, intercept = weigh(predictions.clip(*limits), scores.middle[held.records], weights)
+    shares, intercept = weigh(predictions.clip(*limits), scores.middle[held.cases], weights)
     kept = np.flatnonzero(shares) if estimator is None else np.arange(1)  # A user's one still checks X.
     names = [list(members)[k] for k in kept]
     fitted = crossing.fit([members[name] for name in names], target, outcome.weights * usable)

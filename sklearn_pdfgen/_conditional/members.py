@@ -97,8 +97,9 @@ def default_members(design: Design, n_rows: int, seed: int) -> dict[str, Member]
         basis = make_column_transformer(splines, remainder="passthrough")
         members["splines"] = Member(make_pipeline(basis, RidgeCV(PENALTIES[4:])), "squashed", 50_000)
     boosting = HistGradientBoostingRegressor(
-        max_iter=int(np.clip(3 * np.sqrt(n_rows), 100, 500)),
-        max_leaf_nodes=int(np.clip(np.sqrt(n_rows) / 3, 8, 63)),
+        learning_rate=0.18,
+        max_iter=int(np.clip(2 * np.sqrt(n_rows), min(n_rows / 2, 220), 500)),
+        max_leaf_nodes=int(np.clip(np.sqrt(n_rows) / 3.3, 10, 63)),
         min_samples_leaf=5,
         max_features=0.5,
         l2_regularization=3,
@@ -107,9 +108,10 @@ def default_members(design: Design, n_rows: int, seed: int) -> dict[str, Member]
         random_state=seed,
     )
     network = MLPRegressor(
-        hidden_layer_sizes=(40,), activation="tanh", solver="lbfgs", alpha=0.5, random_state=seed
+        hidden_layer_sizes=(24, 16), activation="tanh", solver="lbfgs", alpha=0.2, random_state=seed
     )
     return members | {
+        "short boosting": small_boosting(design, "squared_error", seed),
         "boosting": Member(boosting, "coded"),
         "trees": Member(ExtraTreesRegressor(30, max_features=0.6, random_state=seed), "squashed", 20_000),
         "network": Member(network, "squashed", 20_000),
@@ -117,7 +119,7 @@ def default_members(design: Design, n_rows: int, seed: int) -> dict[str, Member]
 
 
 def small_boosting(design: Design, loss: str, seed: int) -> Member:
-    """A quick member, which finds the columns that a spread or the share of a point mass depends on."""
+    """A few shallow trees, for a target that is mostly noise."""
     model = HistGradientBoostingRegressor(
         loss=loss,
         max_iter=40,

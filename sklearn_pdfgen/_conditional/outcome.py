@@ -41,6 +41,9 @@ class Outcome(NamedTuple):
         if column.mass_shares.sum() > 1 - 1e-9:  # A list needs no grid, whose floats may differ from its own.
             shares = np.bincount(index, weights) / weights.sum()
             column = column._replace(step=0.0, lowest=-np.inf, mass_values=values, mass_shares=shares)
+        else:  # A heap on a grid may have come back a rounding error away from its rows.
+            nearest = np.searchsorted(values[:-1] / 2 + values[1:] / 2, column.mass_values)
+            column = column._replace(mass_values=values[nearest])
         low, high = reading.bounds
         if column.kind == "discrete":
             # The lowest cell takes in all below it, so a wall there would only bend the scores.

@@ -20,7 +20,7 @@ _LEAST_SHARE = 0.04  # A member with less of the weight is not worth its time in
 
 
 class Crossing(NamedTuple):
-    """Fits members to the records, on folds or on all of them."""
+    """Fits members to the cases, on folds or on all of them."""
 
     views: Views
     folds: Sequence[Fold]
@@ -28,7 +28,7 @@ class Crossing(NamedTuple):
     seed: int
 
     def predict(self, members: Sequence[Member], target: Array, usable: Array) -> list[Array]:
-        """Each member's outputs for the held-out rows of all folds in turn. It trains on `usable` records."""
+        """Each member's outputs for the held-out rows of all folds in turn. It trains on `usable` cases."""
         outputs = Parallel(self.n_jobs)(
             delayed(_predict_fold)(member, self.views, target, fold, usable, self.seed)
             for member in members

@@ -22,6 +22,7 @@ from .network import N_NORMALS, Residuals, ShapeNetworks
 
 _BATCH = 128
 _CHECKS = 15  # Of the held-out loss, in one run.
+_LEAST_STEPS = 12  # Between two checks.
 _BIAS_RIDGE = 2.0  # The average shape is well determined under any prior.
 _STEEPEST = 50.0  # The gradient of one row is cut to this, so that a stray row cannot wreck a step.
 _STRAY_ROWS = 3.0  # The rule of three: what n rows never showed may still have a chance of 3 / n.
@@ -35,7 +36,7 @@ class Run(NamedTuple):
     ridges: tuple[float, ...]
     lassos: tuple[float, ...]  # Infinite for a network that sees no column of X
     n_hidden: int
-    n_steps: int  # For 4,000 rows. It grows as the root of their number.
+    n_steps: int  # For 4,000 rows. It grows as the root of their number, and under 250 in proportion.
     rate: float
     follows_place: bool
 
@@ -136,12 +137,14 @@ def _train(examples: Examples, run: Run, rng: Random) -> tuple[ShapeNetworks, Ar
     """The best networks of a run, and the least held-out loss of each prior."""
     trainer = _Trainer(examples, run, rng)
     n_rows = len(examples.weights)
-    n_steps = run.n_steps * np.sqrt(n_rows / 4000)
-    epochs = max(round(n_steps / np.ceil(n_rows / _BATCH)), 1)
+    n_steps = run.n_steps * min(np.sqrt(n_rows / 4000), n_rows / 1000)
+    n_batches = -(-n_rows // _BATCH)
+    epochs = max(round(n_steps / n_batches), 1)
+    between_checks = max(epochs // _CHECKS, _LEAST_STEPS // n_batches, 1)
     best = trainer.networks.take(slice(N_PARTS))
     least = trainer.held_out_losses()
     for epoch, _ in enumerate(adam(trainer.batch, trainer.theta, n_rows, _BATCH, epochs, run.rate, rng), 1):
-        if (epochs - epoch) % max(epochs // _CHECKS, 1) == 0:
+        if (epochs - epoch) % between_checks == 0:
             losses = trainer.held_out_losses()
             if losses.min() < least.min():
                 start = N_PARTS * losses.argmin()

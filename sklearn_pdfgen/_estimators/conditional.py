@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from .._conditional.design import Design
 from .._conditional.fit import fit_conditional
-from .._conditional.folds import Fold, Records
+from .._conditional.folds import Cases, Fold
 from .._conditional.members import draw_seed
 from .._conditional.model import ConditionalModel
 from .._conditional.outcome import Outcome
@@ -150,18 +150,16 @@ class ConditionalCDFRegressor(RegressorMixin, SavedEstimator):
             weights = read_weights(sample_weight, len(values))
             table = self._read_table(X, weights)
             # Where the rows cannot be compared, each is taken to be distinct.
-            records = Records.find(table if self._codecs else np.arange(len(values)), values, weights)
-            if len(records.rows) < 2:
+            cases = Cases.find(table if self._codecs else np.arange(len(values)), values, weights)
+            if len(cases.rows) < 2:
                 raise ValueError("Errors can be measured only on two or more distinct rows; got 1 sample.")
-            folds = self._split(records, X, values, weights, groups, rng)
+            folds = self._split(cases, X, values, weights, groups, rng)
             with np.errstate(all="ignore"):
-                outcome = Outcome.read(values[records.rows], records.weights, hints)
-                design = Design.learn(table[records.rows], self._codecs, records.weights)
-                raw = None if given is None else _safe_indexing(_indexable(X), records.rows)
-                crossing = Crossing(
-                    design.views(table[records.rows], raw), folds, self.n_jobs, draw_seed(rng)
-                )
-                self._model = fit_conditional(given, design, outcome, records, crossing, rng)
+                outcome = Outcome.read(values[cases.rows], cases.weights, hints)
+                design = Design.learn(table[cases.rows], self._codecs, cases.weights)
+                raw = None if given is None else _safe_indexing(_indexable(X), cases.rows)
+                crossing = Crossing(design.views(table[cases.rows], raw), folds, self.n_jobs, draw_seed(rng))
+                self._model = fit_conditional(given, design, outcome, cases, crossing, rng)
             stack = self._model.stack
             self.estimator_weights_ = dict(zip(stack.names, stack.weights.tolist(), strict=True))
         return self
@@ -197,15 +195,15 @@ class ConditionalCDFRegressor(RegressorMixin, SavedEstimator):
         return np.empty((len(weights), 0))
 
     def _split(
-        self, records: Records, X: ArrayLike, y: Array, weights: Array, groups: ArrayLike | None, rng: Random
+        self, cases: Cases, X: ArrayLike, y: Array, weights: Array, groups: ArrayLike | None, rng: Random
     ) -> list[Fold]:
         cv = self.cv
         if isinstance(cv, Integral) or cv is None:
             n_folds = 5 if cv is None else check_number(cv, "cv, unless a splitter,", 2, whole=True)
             if groups is None:
-                return records.shuffled_folds(n_folds, rng)
+                return cases.shuffled_folds(n_folds, rng)
             cv = GroupKFold(n_folds)
-        folds = records.given_folds(check_cv(cv).split(X, y, groups), weights)
+        folds = cases.given_folds(check_cv(cv).split(X, y, groups), weights)
         folds = [fold for fold in folds if fold.train.any() and fold.test.any()]
         if not folds:
             raise ValueError("cv gave no split with rows of positive weight on both sides.")

@@ -11,7 +11,11 @@ from .logspace import log_sum
 from .roots import find_root
 
 LOG_ROOT_TWO_PI = np.log(2 * np.pi) / 2
-_TOL = 1e-11  # Of a quantile, in the normal score of its level.
+_TOL = 1e-9  # Of the level of a quantile, relative to its smaller tail.
+_REMAINDER = 0.551 / 24  # The most that the fourth derivative of the normal CDF can be, over 4!.
+_PAGE_LINEAR, _PAGE_CUBIC = 0.7988, 0.03528  # 2 ndtr(t) - 1 is tanh(a t + b t^3), to within 3e-4.
+_ROUGH_STEPS = 2
+_FAINTEST = 1e-25  # Products of lesser weights would be subnormal floats, which are many times slower.
 
 
 def log_normal_mass(low: Array, high: Array) -> Array:
@@ -58,21 +62,83 @@ class NormalMixtures(NamedTuple):
     def quantile(self, p: Array) -> Array:
         """The z with mass p below it, for 0 < p < 1.
 
-        Newton's method solves ndtri(F(z)) = ndtri(p), which is a straight line for a single normal.
+        The normal CDF is the main cost, so most levels get one exact evaluation: a rough start is corrected
+        by the Taylor cubic of F there. Where the cubic's remainder may be too large, a search takes over.
         """
-        row = np.broadcast_to(np.arange(len(self.weights)), p.shape).ravel()
+        weights, means, deviations = (np.ascontiguousarray(field.T) for field in self)
+        weights = np.maximum(weights, _FAINTEST)
+        start = _rough_quantile(weights, means, deviations, p)
+        precisions = 1 / deviations
+        t = start - means[:, None]
+        t *= precisions[:, None]
+        miss = _weigh(special.ndtr(t), weights) - p
+        bell = np.square(t)
+        bell *= -0.5
+        np.exp(np.maximum(bell, np.log(_FAINTEST), out=bell), out=bell)
+        heights = weights * precisions * np.exp(-LOG_ROOT_TWO_PI)
+        slope = _weigh(bell, heights)
+        third = -_weigh(bell, heights * precisions**2)
+        bell *= t
+        second = -_weigh(bell, heights * precisions)
+        bell *= t
+        third += _weigh(bell, heights * precisions**2)
+        step = np.zeros(p.shape)
+        for _ in range(4):
+            left = miss + step * (slope + step * (second / 2 + step * third / 6))
+            step -= left / (slope + step * (second + step * third / 2))
+        remainder = _REMAINDER * np.square(step * step) * (weights * precisions**4).sum(axis=0)
+        result = start + step
+        error = np.abs(left) + remainder + np.finfo(float).eps
+        level, row = np.nonzero(~(error <= _TOL * np.minimum(p, 1 - p)))
+        if len(row):
+            result[level, row] = self.take(row)._search(p[level, row], start[level, row])
+        return result
+
+    def _search(self, p: Array, start: Array) -> Array:
+        """One quantile of each row. Newton's method solves ndtri(F(z)) = ndtri(p), a line for one normal."""
         target = special.ndtri(p)
         # The quantile of a mixture lies between the least and the greatest of those of its neurons.
-        alone = self.means.T[:, None] + self.deviations.T[:, None] * target
-        start = (self.weights.T[:, None] * alone).sum(axis=0)
-        side = np.where(target > 0, -1.0, 1.0).ravel()  # Each level is summed from its smaller tail.
+        alone = self.means + self.deviations * target[:, None]
+        side = np.where(target > 0, -1.0, 1.0)  # Each level is summed from its smaller tail.
 
-        def residual(z: Array, points: Array) -> tuple[Array, Array]:
-            weights, means, deviations = self.take(row[points])
-            t = (z[:, None] - means) / deviations * side[points, None]
+        def residual(z: Array, rows: Array) -> tuple[Array, Array]:
+            weights, means, deviations = self.take(rows)
+            t = (z[:, None] - means) / deviations * side[rows, None]
             score = special.ndtri(np.minimum(np.vecdot(weights, special.ndtr(t)), 1))
             slope = np.vecdot(weights / deviations, np.exp((score[:, None] ** 2 - t**2) / 2))
-            return side[points] * score - target.ravel()[points], slope
+            return side[rows] * score - target[rows], slope
 
-        low, high = alone.min(axis=0).ravel(), alone.max(axis=0).ravel()
-        return find_root(residual, low, high, start.ravel(), _TOL).reshape(p.shape)
+        return find_root(residual, alone.min(axis=1), alone.max(axis=1), start, _TOL / 10)
+
+
+def _weigh(terms: Array, weights: Array) -> Array:
+    return np.einsum("mkn,mn->kn", terms, weights)
+
+
+def _rough_quantile(weights: Array, means: Array, deviations: Array, p: Array) -> Array:
+    """Newton steps on logit(F), in single precision and with the normal CDF as a tanh (Page, 1977).
+
+    The neurons are on the first axis here.
+    """
+    centre = (weights * means).sum(axis=0)
+    unit = (weights * (deviations + np.abs(means - centre) / 2)).sum(axis=0)
+    rates = (unit / deviations).astype(np.float32)
+    offsets = ((means - centre) / deviations).astype(np.float32)[:, None]
+    weights = weights.astype(np.float32)
+    z = special.ndtri(p).astype(np.float32)
+    target = (special.logit(p) / 2).astype(np.float32)
+    for _ in range(_ROUGH_STEPS):
+        # The work is in place, as fresh arrays of this size cost as much as the arithmetic.
+        t = z * rates[:, None]
+        t -= offsets
+        factor = np.square(t)
+        factor *= _PAGE_CUBIC
+        factor += _PAGE_LINEAR
+        t *= factor
+        rise = np.tanh(t, out=t)
+        level = _weigh(rise, weights).clip(-0.999999, 0.999999)
+        factor -= 2 * _PAGE_LINEAR / 3  # Now a third of the derivative of a t + b t^3
+        factor *= np.subtract(1, np.square(rise, out=rise), out=rise)
+        slope = 3 * _weigh(factor, weights * rates) / (1 - level * level)
+        z -= np.nan_to_num((np.arctanh(level) - target) / slope).clip(-1, 1)
+    return centre + unit * z
