@@ -80,6 +80,12 @@ def test_every_library_gives_the_same_floats():
     assert_array_equal(encode_table(PLAIN.iloc[1], codecs), X[1])
 
 
+def test_categories_that_are_not_chosen_are_read_by_their_values():
+    plain = PLAIN[["byte", "zoned"]]
+    written = write_table(*read_table(plain.astype("category"), categorical_features=[]))
+    pd.testing.assert_frame_equal(written, plain)
+
+
 def test_levels_are_codes():
     _, (text, flag) = read_table(PLAIN[["text", "flag"]])
     assert_array_equal(text.encode(["a", "b", "new", None, np.nan]), [0, 1, UNSEEN, np.nan, np.nan])

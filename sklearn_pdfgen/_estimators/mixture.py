@@ -62,9 +62,9 @@ class MixtureCDFRegressor(RegressorMixin, SavedEstimator):
         The families that neurons may have: "normal", "logistic", "laplace", "gumbel", "gumbel_left",
         "student", "exponential", "lognormal", "gamma", "weibull", "loglogistic", "pareto", "gamma_max",
         "weibull_max", "uniform", "beta", "johnsonsb", "gengamma", "burr", "sinharcsinh", "genextreme",
-        "genpareto", "poisson" or "nbinom". With a number for `n_components`, the neurons cycle through
-        them. A named one-sided family starts at zero, or at the bound, unless rows lie beyond that and no
-        other family reaches them.
+        "genpareto", "gompertz", "poisson" or "nbinom". With a number for `n_components`, the neurons cycle
+        through them. A named one-sided family starts at zero, or at the bound, unless rows lie beyond that
+        and no other family reaches them.
     n_components : "auto" or int, default="auto"
         The number of neurons in a layer: at most 256, or 16 under "auto". With several features, the
         number of joint neurons, while `activations` names those of each feature's own CDF.

@@ -1,6 +1,7 @@
 """Finding the `Codec` of a column from its training values."""
 
 from collections.abc import Hashable
+from typing import cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -32,6 +33,9 @@ def describe(column: object, categorical: bool | None, weights: ArrayLike | None
     has_categories = isinstance(column, nw.Series) and column.dtype in (nw.Categorical, nw.Enum)
     values = read_values(column, as_labels=bool(has_categories if categorical is None else categorical))
     _refuse_empty(values.missing)
+    if codec.dtype == "category" and values.kind != "levels":
+        # Draws of such numbers or dates need not be among the categories.
+        codec = Codec(library="pandas", dtype=str(cast(nw.Series, column).to_native().dtype.categories.dtype))
     if values.kind == "levels":
         codec = _with_levels(codec, values)
         if not categorical:

@@ -97,8 +97,6 @@ def _pandas_column(cells: Array, missing: Array, codec: Codec) -> "pd.Series":
         arrow = _arrow_column(cells, missing, codec._replace(dtype=codec.dtype.removesuffix(ARROW_IN_PANDAS)))
         return pd.Series(pd.arrays.ArrowExtensionArray(arrow))
     if codec.dtype == "category":
-        if codec.kind == "number":  # Such numbers need not be among the categories.
-            return pd.Series(cells)
         return pd.Series(pd.Categorical(cells, list(codec.categories), codec.ordered))
     column = pd.Series(cells, dtype=cells.dtype)
     if codec.time_zone is not None:
