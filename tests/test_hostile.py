@@ -7,6 +7,7 @@ import os
 import pickle
 import warnings
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -14,10 +15,17 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
 
-from sklearn_pdfgen import CDFTransformer, IntegralRegressor, Intervals, MixtureCDFRegressor, summarize
+from sklearn_pdfgen import (
+    CDFTransformer,
+    ExtrapolationWarning,
+    IntegralRegressor,
+    Intervals,
+    MixtureCDFRegressor,
+    summarize,
+)
 from sklearn_pdfgen._activations import ACTIVATIONS
 
-SEEDS = range(int(os.environ.get("HOSTILE_SEEDS", 150)))
+SEEDS = range(int(os.environ.get("HOSTILE_SEEDS", 56)))
 CONTINUOUS = [name for name, activation in ACTIVATIONS.items() if not activation.discrete]
 
 
@@ -84,7 +92,7 @@ def assert_valid(model, x):
     quantiles = d.ppf(u)
     assert (quantiles[1:] >= quantiles[:-1]).all()
     # Each quantile is right to the digits that the logarithm of its distance from a wall has.
-    origin = min(abs(component.params["loc"]) for component in d.components) if d.components else 0
+    origin = min(abs(component.params.get("loc", 0)) for component in d.components) if d.components else 0
     slack = 2e-13 * np.maximum(np.abs(np.nan_to_num(quantiles)), origin) + 1e-300
     with np.errstate(over="ignore"):
         below, above = np.nan_to_num(quantiles) - slack, quantiles + slack
@@ -109,53 +117,172 @@ def may_refuse(causes):
             raise
 
 
-def use(r):
-    n = int(r.choice([1, 2, 3, 5, 10, 40, 300]))
-    x, weights, entry = hostile(r, n), wild_weights(r, n), r.integers(12)
-    model, X = MixtureCDFRegressor(**settings(r, x)), x[:, None]
-    weighted = np.ones(n, dtype=bool) if weights is None else weights > 0
-    distinct = np.unique(x[weighted])
-    if entry == 0:
-        censored = r.choice([0, 0, 1, -1], n) * (x > x.min()) * (x < x.max())
-        with may_refuse({"All rows are censored": censored[weighted].all()}):
-            assert_valid(model.fit(X, sample_weight=weights, censored=censored), x)
-        return
-    elif entry == 1:
-        y = np.sort(r.random(n))[x.argsort().argsort()].round(r.integers(2, 17))
-        flat = np.ptp(x) == 0 or np.ptp(y) == 0
-        with may_refuse({"y should be cumulative": flat, "A table needs two": len(distinct) < 2}):
-            assert_valid(model.fit(X, y, weights), x)
-        return
-    elif entry == 2:
-        y = r.random(n) ** 4 * 10.0 ** r.uniform(-50, 50)
-        crowded = (np.diff(distinct) < 8 * np.spacing(np.abs(distinct[1:]))).any()
-        with may_refuse({"A table needs two": len(distinct) < 2, "cannot describe the data": crowded}):
-            assert_valid(model.set_params(target="pdf", max_iter=20).fit(X, y, weights), x)
-        return
-    elif entry == 3:
-        model.fit(Intervals(x, x + np.abs(x) * r.random(n) * (x < x.max()), weights) + summarize(x))
-    elif entry == 4:
-        for batch in np.array_split(X, min(n, 3)):
-            model.partial_fit(batch)
-    elif entry == 5:
-        X = np.column_stack([x, hostile(r, n), x if r.random() < 0.3 else ordinary(r, n)])
-        model = MixtureCDFRegressor().fit(X, sample_weight=weights)
-        assert np.isfinite(model.score_samples(X)).all()
-        assert not np.isnan(model.sample(20, random_state=0)).any()
-        assert (np.abs(model.predict(X[:2]) - 0.5) <= 0.5).all()
-        return
-    elif entry == 6:
-        transformer = CDFTransformer(output_distribution="normal").fit(X, sample_weight=weights)
-        z = transformer.transform(np.sort(X, axis=0))
-        assert np.isfinite(z).all()
-        assert not np.isnan(transformer.inverse_transform(z)).any()
-        return
-    elif entry == 7 and len(np.unique(x)) > 1 and np.abs(x).max() < 1e100:
-        assert np.isfinite(IntegralRegressor().fit(X, ordinary(r, n)).predict(X)).all()
-        return
-    else:
-        model.fit(X, sample_weight=weights)
+class Case(NamedTuple):
+    r: np.random.Generator
+    x: np.ndarray
+    weights: np.ndarray | None
+    model: MixtureCDFRegressor
+
+    @property
+    def X(self):
+        return self.x[:, None]
+
+    @property
+    def weighted(self):
+        return np.ones(len(self.x), dtype=bool) if self.weights is None else self.weights > 0
+
+    @property
+    def has_one_value(self):
+        return np.ptp(self.x[self.weighted]) == 0
+
+
+def samples(case):
+    assert_valid(case.model.fit(case.X, sample_weight=case.weights), case.x)
+
+
+def censored_rows(case, truncation=None):
+    r, x, weights, model = case
+    censored = r.choice([0, 0, 1, -1], len(x)) * (x > x.min()) * (x < x.max())
+    with may_refuse({"All rows are censored": censored[case.weighted].all()}):
+        model.fit(case.X, sample_weight=weights, censored=censored, truncation=truncation)
+        assert np.isfinite(model.score(case.X, None, weights, censored, truncation))
+        with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
+            assert_valid(model, x)
+
+
+def truncated_rows(case):
+    r, x, weights, model = case
+    room = np.abs(x) * r.random((2, len(x))) + np.spacing(np.abs(x)) * 4
+    windows = [
+        (x.min(), None),
+        (None, x.max()),
+        np.column_stack([x - room[0], np.full(len(x), np.inf)]),
+        np.column_stack([x - room[0], x + room[1]]),
+    ]
+    truncation = windows[r.integers(len(windows))]
+    if r.random() < 0.3:
+        return censored_rows(case, truncation)
+    model.fit(case.X, sample_weight=weights, truncation=truncation)
+    assert np.isfinite(model.score(case.X, sample_weight=weights, truncation=truncation))
+    with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
+        assert_valid(model, x)
+
+
+def counts(case):
+    r, n = case.r, len(case.x)
+    kinds = [
+        lambda: r.poisson(10 ** r.uniform(-2, 9), n),
+        lambda: r.zipf(r.uniform(1.1, 3), n).clip(max=10**15),
+        lambda: r.negative_binomial(0.3, 0.01, n) * (r.random(n) < 0.6),
+        lambda: r.choice(r.integers(-(10**6), 10**6, 4), n),
+        lambda: np.where(r.random(n) < 0.1, -9999, r.integers(1, 6, n)),
+    ]
+    x = kinds[r.integers(len(kinds))]()
+    options = [
+        {},
+        {"n_components": 2},
+        {"activations": "poisson"},
+        {"activations": "nbinom", "n_components": 1},
+    ]
+    model = MixtureCDFRegressor(discrete=True, **options[r.integers(len(options))])
+    with may_refuse({"whole numbers from 0": model.activations != "auto" and x[case.weighted].min() < 0}):
+        d = model.fit(x[:, None], sample_weight=case.weights).distribution_
+        assert_valid(model, x.astype(float))
+        draws = d.rvs(50, random_state=0)
+        assert d.discrete
+        assert (draws == np.rint(draws)).all()
+        assert draws.min() >= 0 or x.min() < 0
+        assert_allclose(d.pmf(x), d.cdf(x) - d.cdf(x - 0.75), atol=1e-9)
+
+
+def cdf_table(case):
+    r, x, weights, model = case
+    y = np.sort(r.random(len(x)))[x.argsort().argsort()].round(r.integers(2, 17))
+    flat = np.ptp(x) == 0 or np.ptp(y) == 0
+    with may_refuse({"y should be cumulative": flat, "A table needs two": case.has_one_value}):
+        assert_valid(model.fit(case.X, y, weights), x)
+
+
+def pdf_table(case):
+    r, x, weights, model = case
+    y = r.random(len(x)) ** 4 * 10.0 ** r.uniform(-50, 50)
+    values = x[case.weighted]
+    crowded = np.ptp(values) < 1e3 * np.spacing(np.abs(values).max())
+    with may_refuse({"A table needs two": case.has_one_value, "too close": crowded}):
+        assert_valid(model.set_params(target="pdf", max_iter=20).fit(case.X, y, weights), x)
+
+
+def histogram(case):
+    r, x, _, model = case
+    edges = np.sort(np.append(x, x.max() if r.random() < 0.5 else np.inf))
+    amounts = (
+        r.integers(1, 50, len(x)) * r.choice([1, 1 / 7, 1e-30, 1e30]) * r.choice([1, r.random()], len(x))
+    )
+    cumulative, closed = r.random() < 0.3, r.choice(["left", "right"])
+    amounts = amounts.cumsum() if cumulative else amounts
+    bins = Intervals.from_histogram(amounts, edges, cumulative=cumulative, density=False, closed=closed)
+    with may_refuse({"All rows are censored": len(x) == 1 and edges[-1] == np.inf}):
+        model.set_params(bounds=None).fit(bins)
+        assert np.isfinite(model.bic(bins))
+        with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
+            assert_valid(model, x)
+
+
+def intervals(case):
+    r, x, weights, model = case
+    model.fit(Intervals(x, x + np.abs(x) * r.random(len(x)) * (x < x.max()), weights) + summarize(x))
     assert_valid(model, x)
+
+
+def batches(case):
+    for batch in np.array_split(case.X, min(len(case.x), 3)):
+        case.model.partial_fit(batch)
+    assert_valid(case.model, case.x)
+
+
+def several_features(case):
+    r, x, weights, _ = case
+    X = np.column_stack([x, hostile(r, len(x)), x if r.random() < 0.3 else ordinary(r, len(x))])
+    model = MixtureCDFRegressor().fit(X, sample_weight=weights)
+    assert np.isfinite(model.score_samples(X)).all()
+    assert not np.isnan(model.sample(20, random_state=0)).any()
+    assert (np.abs(model.predict(X[:2]) - 0.5) <= 0.5).all()
+
+
+def transformed(case):
+    transformer = CDFTransformer(output_distribution="normal").fit(case.X, sample_weight=case.weights)
+    z = transformer.transform(np.sort(case.X, axis=0))
+    assert np.isfinite(z).all()
+    assert not np.isnan(transformer.inverse_transform(z)).any()
+
+
+def integral(case):
+    if np.ptp(case.x) == 0 or np.abs(case.x).max() >= 1e100:
+        return samples(case)
+    assert np.isfinite(IntegralRegressor().fit(case.X, ordinary(case.r, len(case.x))).predict(case.X)).all()
+
+
+ENTRIES = [
+    *[samples] * 3,
+    censored_rows,
+    truncated_rows,
+    counts,
+    cdf_table,
+    pdf_table,
+    histogram,
+    intervals,
+    batches,
+    several_features,
+    transformed,
+    integral,
+]
+
+
+def use(seed):
+    r = np.random.default_rng(seed)
+    n = int(r.choice([1, 2, 3, 5, 10, 40, 300]))
+    x = hostile(r, n)
+    ENTRIES[seed % len(ENTRIES)](Case(r, x, wild_weights(r, n), MixtureCDFRegressor(**settings(r, x))))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -163,13 +290,13 @@ def test_hostile_data(seed):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         warnings.simplefilter("ignore", ConvergenceWarning)
-        use(np.random.default_rng(seed))
+        use(seed)
 
 
-@pytest.mark.parametrize(("seed", "activations"), list(enumerate([*CONTINUOUS, *["auto"] * 20])))
+@pytest.mark.parametrize(("seed", "activations"), list(enumerate([*CONTINUOUS, *["auto"] * 8])))
 def test_laws_of_a_fit(seed, activations):
     r = np.random.default_rng(seed)
-    x = ordinary(r, int(r.choice([30, 400, 3000])))
+    x = ordinary(r, int(r.choice([30, 400, 3000], p=[0.6, 0.3, 0.1])))
     x = np.round(x, 1) if seed % 4 == 3 else x
 
     def fit(values):

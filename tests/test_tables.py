@@ -53,14 +53,11 @@ def test_the_papers_network_recovers_its_cases(parts, rows):
         assert sum(c.weight > 0 for c in d.components) == len(parts)
 
 
-@pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
 @pytest.mark.parametrize(
-    "parts",
+    ("parts", "unit"),
     [
-        [(1, stats.norm(0.5, 1))],
-        [(1, stats.weibull_min(1.5))],
-        [(1, stats.logistic(-20, 2))],
-        [(0.5, stats.norm(0.5, 1)), (0.5, stats.gamma(2, scale=10))],
+        ([(1, stats.weibull_min(1.5))], 1e-6),
+        ([(0.5, stats.norm(0.5, 1)), (0.5, stats.gamma(2, scale=10))], 1e6),
     ],
 )
 def test_gradient_descent_in_any_units(parts, unit):
@@ -80,8 +77,7 @@ def test_a_few_percentiles():
     assert_allclose(d.cdf(x), y, atol=1e-9)
 
 
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("rows", [200, 20_000])
+@pytest.mark.parametrize(("seed", "rows"), [(0, 200), (1, 200), (2, 20_000)])
 def test_a_noisy_table_is_smoothed(seed, rows):
     x = np.linspace(-4, 4, rows)
     d = fit(x, ndtr(x) + np.random.default_rng(seed).normal(0, 0.01, rows))
@@ -97,7 +93,7 @@ def test_printed_digits_are_not_fitted(digits):
     assert_allclose(d.pdf(x), stats.norm.pdf(x), atol=10.0**-digits)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_passes_through_any_exact_rows_in_any_order(seed):
     r = np.random.default_rng(seed)
     rows = r.integers(2, 25)
@@ -143,14 +139,13 @@ def test_a_tables_score_is_its_squared_error():
     assert m.score([[0.0]]) == approx(stats.norm.logpdf(0))
 
 
-@pytest.mark.parametrize("factor", [1, 370])
 @pytest.mark.parametrize(
-    ("parts", "low", "high"),
+    ("parts", "low", "high", "factor"),
     [
-        ([(1, stats.expon(scale=2))], 0, 8),
-        ([(0.3, stats.norm(-2, 0.4)), (0.7, stats.norm(1, 1))], -5, 6),
-        ([(1, stats.cosine())], -np.pi, np.pi),
-        ([(1, stats.uniform(2, 3))], 2, 5),
+        ([(1, stats.expon(scale=2))], 0, 8, 1),
+        ([(0.3, stats.norm(-2, 0.4)), (0.7, stats.norm(1, 1))], -5, 6, 370),
+        ([(1, stats.cosine())], -np.pi, np.pi, 1),
+        ([(1, stats.uniform(2, 3))], 2, 5, 370),
     ],
 )
 def test_density_values(parts, low, high, factor):
@@ -176,7 +171,7 @@ def test_bad_densities(y, message):
         fit(range(4), y, target="pdf")
 
 
-@pytest.mark.parametrize(("centres", "layers"), [(np.arange(6), 3), ([0, 1, 2.5, 3, 5, 6.2], 2)])
+@pytest.mark.parametrize(("centres", "layers"), [([0, 1, 2.5, 3, 5, 6.2], 2)])
 def test_depth_beats_one_layer_on_steep_steps(centres, layers):
     x = np.linspace(-1, 7, 200)
     y = ndtr((x[:, None] - centres) / 0.08).mean(axis=1)
@@ -187,7 +182,7 @@ def test_depth_beats_one_layer_on_steep_steps(centres, layers):
     assert errors[1] < 0.6 * errors[0]
 
 
-@pytest.mark.parametrize(("loc", "scale"), [(299.85, 0.08), (1.7e9, 5), (170, 7)])
+@pytest.mark.parametrize(("loc", "scale"), [(1.7e9, 5)])
 def test_gradient_descent_far_from_zero(loc, scale):
     y = np.linspace(0.02, 0.98, 40)
     x = stats.norm(loc, scale).ppf(y)

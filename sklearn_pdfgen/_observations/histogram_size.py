@@ -25,7 +25,7 @@ _AMPLITUDES = np.geomspace(0.1, 100, 7)  # Its variance, over the mean square of
 _STATED_ODDS = 3.0  # The prior odds on a size that the digits suggest.
 _SIZE_OF_NO_BINS = 3e4  # Halved for each bin, this keeps two modes in 5 to 12 bins from passing for noise.
 _LIGHTEST = 0.2  # Nine bins in ten that hold anything hold at least this much of an average weight.
-_MEDIAN_ERROR = 0.5  # A size from the median of 30 differences is seldom over twice the true one.
+_QUARTILE_ERROR = 0.5  # A size from a quartile of 30 differences is seldom over twice the true one.
 _SIZE_DECAY = 0.25  # The prior of log n falls by this power of n: small samples are the commoner.
 
 
@@ -51,16 +51,17 @@ def whole_counts(amounts: Array, errors: Array) -> Array | None:
     return np.rint(amounts / (low[0] + high[0]) * 2)
 
 
-def judge_size(amounts: Array, edges: Array, most: float, stated: float | None, least: float = 1.0) -> float:
-    """The posterior median of the size, from `least` to `most`. The amounts may suggest a `stated` size."""
+def judge_size(amounts: Array, edges: Array, most: float, stated: list[float], least: float = 1.0) -> float:
+    """The posterior median of the size, from `least` to `most`. The amounts may suggest `stated` sizes."""
     shares = amounts / amounts.sum()
-    least = max(least, _least_size(shares[shares > 0]))
+    least = max(least, _least_size(shares))
     most = min(most, _MOST_VALUES)
     sizes = np.geomspace(min(least, most), most, 150)
     prior = special.softmax(-_SIZE_DECAY * np.log(sizes))
-    if stated is not None and stated >= sizes[0]:
-        place = np.searchsorted(sizes, stated)
-        sizes, prior = np.insert(sizes, place, stated), np.insert(prior, place, _STATED_ODDS)
+    for size in stated:
+        if size >= sizes[0]:
+            place = np.searchsorted(sizes, size)
+            sizes, prior = np.insert(sizes, place, size), np.insert(prior, place, _STATED_ODDS)
     log_posterior = np.log(prior)
     for bins in _blocks(shares, edges):
         log_posterior += _log_likelihood(np.sqrt(shares[bins]), edges[bins], edges[bins + 1], sizes)
@@ -69,11 +70,14 @@ def judge_size(amounts: Array, edges: Array, most: float, stated: float | None, 
 
 def _least_size(shares: Array) -> float:
     """A small size lets the fit miss the bins, so shape must not pass for noise."""
-    for_few_bins = _SIZE_OF_NO_BINS * 0.5 ** len(shares)
-    for_small_shares = _LIGHTEST / np.quantile(shares, 0.1)
-    # Noise shows between any two neighbours, unlike a cliff or a heap. Their difference has variance 1 / 2n.
-    deviation = np.median(np.abs(np.diff(np.sqrt(shares), prepend=0.0))) / special.ndtri(0.75)
-    for_even_neighbours = _MEDIAN_ERROR / max(2 * deviation**2, 1 / _MOST_VALUES)
+    filled = shares[shares > 0]
+    for_few_bins = _SIZE_OF_NO_BINS * 0.5 ** len(filled)
+    for_small_shares = _LIGHTEST / np.quantile(filled, 0.1)
+    # Noise shows between any two neighbours, unlike a cliff. Their roots differ with a variance of 1 / 2n.
+    roots = np.sqrt(np.append(0.0, shares))
+    differences = np.abs(np.diff(roots))[roots[1:] + roots[:-1] > 0]
+    deviation = np.quantile(differences, 0.75) / special.ndtri(0.875)
+    for_even_neighbours = _QUARTILE_ERROR / max(2 * deviation**2, 1 / _MOST_VALUES)
     return float(max(for_few_bins, for_small_shares, for_even_neighbours))
 
 

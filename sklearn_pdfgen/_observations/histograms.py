@@ -1,5 +1,6 @@
 """Reading a histogram, whether it holds counts, shares, heights, rates or cumulative buckets."""
 
+import math
 from numbers import Real
 from typing import Literal, NamedTuple
 
@@ -192,10 +193,10 @@ def _size_of_whole(counts: Array, edges: Array) -> float:
     """Whole numbers are counts, unless they show that each value has a weight of more than one."""
     total, filled = float(counts.sum()), counts[counts > 0]
     has_hole = len(np.trim_zeros(counts)) > len(filled)
-    has_factor = total < 2**53 and np.gcd.reduce(filled.astype(np.int64)) > 1
-    if not (has_hole or has_factor) or filled.min() < _CLEAR_WEIGHT:
+    factor = math.gcd(*map(int, filled))
+    if not (has_hole or factor > 1) or filled.min() < _CLEAR_WEIGHT:
         return total
-    size = judge_size(counts, edges, most=total, stated=total, least=total / filled.min())
+    size = judge_size(counts, edges, most=total, stated=[total, total / factor], least=total / filled.min())
     return size if size * _CLEAR_WEIGHT <= total else total
 
 
@@ -207,4 +208,4 @@ def _size_of_fractions(amounts: _Amounts, edges: Array, step: float) -> float:
     # A larger sample would have less noise than the rounding has, which the fit must not follow.
     rounding_variance = np.mean((amounts.errors / total) ** 2) / 3
     most = 1 / (np.count_nonzero(amounts.values) * rounding_variance)
-    return judge_size(amounts.values, edges, most, stated=total / step if step else None)
+    return judge_size(amounts.values, edges, most, stated=[total / step] if step else [])

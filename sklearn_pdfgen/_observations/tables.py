@@ -7,82 +7,110 @@ from scipy.optimize import isotonic_regression
 
 from .._numerics.merging import run_starts
 from .._typing import Array
+from .digits import float_error, is_multiple, printed_step
 from .evidence import Bounds, Evidence, with_ends
 from .rows import Rows, merge, running
 
+SHORT = 12  # So few rows are passed through exactly, whatever their digits.
+
 _MAX_ROWS = 300  # A longer table is thinned for the solver.
-_FEW_ROWS = 6  # So few can be passed through, whatever their digits.
+_ROUNDING = 1e-15  # A sum of probabilities may fall by this much.
+_OVERSHOOT = 1e-9  # And a long one may pass 1 by this much.
+_FADED = 1e-6  # A tail that ends in a smaller step has only run out of digits.
 _EXACT = 1e-13  # Errors below this are rounding in the CDFs themselves.
-_ROUGH, _ROUGH_ROWS = 0.6, 40  # Log-slopes that jump this much, over so many rows, are a sample's spacings.
+_LEVEL_STEP, _FAR_LEVEL = 0.005, 0.01  # Chosen levels are multiples of this, or lie this far out in a tail.
+_SAMPLE_ROUGHNESS = 2.0  # The median second difference of the log of a sample's spacings, by simulation
+_MOST_PER_STEP = 10  # A table with more values between its rows has too little noise to be worth smoothing.
+_ROUGH_ROWS, _RANKED_ROWS = 40, 20  # The rows that it takes to judge that; fewer if y is i / n.
 _DENSITY_STEP = 1e-4  # Of the spacing: a density is the CDF's increment over so narrow a cell.
+_LEAST_FLOATS = 16  # Between two rows of a density table
 _DENSITY_EXACT = 1e-7  # Of the highest density; the error of that difference.
 
 
 @dataclass(frozen=True)
 class Table:
-    """Rows in order of x, each x once."""
+    """Rows in order of x, and then of y."""
 
     x: Array
     y: Array
     weights: Array
     exact: bool  # Whether y is a CDF as it stands: it never falls, and stays within [0, 1]
+    slack: float = 0.0  # How far the rounding of y may have moved it
 
     @classmethod
     def of(cls, x: Array, y: Array, weights: Array, bounds: Bounds) -> "Table":
+        """The rows that have any weight."""
+        weights = weights / weights.max()
         order = np.lexsort((weights, y, x))
-        x, y, weights = (column[order][weights[order] > 0] for column in (x, y, weights / weights.max()))
+        order = order[weights[order] > 0]
+        x, y = x[order], y[order]
         if x[0] < bounds[0] or x[-1] > bounds[1]:
             raise ValueError(
                 f"The table runs from {x[0]:g} to {x[-1]:g}, outside bounds=({bounds[0]:g}, {bounds[1]:g}). "
                 "Widen the bounds, or drop those rows."
             )
-        starts = run_starts(x)
-        if len(starts) < 2:
-            raise ValueError(f"A table needs two or more weighted values of X; got n_samples={len(starts)}.")
-        totals = np.add.reduceat(weights, starts)
-        agree = np.maximum.reduceat(y, starts) == y[starts]
-        y = np.where(agree, y[starts], np.add.reduceat(weights * y, starts) / totals)
-        exact = agree.all() and (np.diff(y) > -1e-15).all() and y[0] > -1e-9 and y[-1] < 1 + 1e-9
-        return cls(x[starts], y, totals, bool(exact))
+        if x[0] == x[-1]:
+            raise ValueError("A table needs two or more weighted values of X; got n_samples=1.")
+        exact = bool((np.diff(y) > -_ROUNDING).all() and y[0] > -_OVERSHOOT and y[-1] < 1 + _OVERSHOOT)
+        return cls(x, y, weights[order], exact, _slack(x, y) if exact else 0.0)
 
     @property
     def rising(self) -> Array:
         """The nearest y that is a CDF."""
-        return np.clip(isotonic_regression(self.y, weights=self.weights).x, 0, 1)
+        if self.exact:
+            return np.maximum.accumulate(self.y).clip(0, 1)
+        return isotonic_regression(self.y, weights=self.weights).x.clip(0, 1)
 
     @property
-    def slack(self) -> float:
-        """Half of y's last printed digit; zero where y holds chosen levels, as in a table of percentiles."""
-        y, steps, spacings = self.y, np.diff(self.y), np.diff(self.x)
-        usual = _is_multiple(y, 0.005, 2.0**-25) | (np.abs(y - 0.5) >= 0.49)
-        uneven = len(y) < _FEW_ROWS or np.ptp(spacings) > 1e-6 * spacings.max()
-        if uneven and (steps > 0).all() and (usual.all() or np.ptp(steps) < 1e-9):
-            return 0.0
-        error = 2.0**-25 * bool((y.astype(np.float32) == y).all() and not _is_multiple(y, 2.0**-16).all())
-        printed = (10.0**-digits for digits in range(2, 7 if error else 11))
-        return next((step / 2 for step in printed if _is_multiple(y, step, error).all()), error)
+    def is_ranked(self) -> bool:
+        """Whether y is i / n, as in an empirical CDF, for enough rows to tell one from a few quantiles."""
+        ranks = np.arange(1, len(self.y) + 1) / len(self.y)
+        return len(self.y) >= _RANKED_ROWS and np.allclose(self.y, ranks, rtol=1e-6, atol=0)
 
-    @property
-    def is_empirical(self) -> bool:
-        """Whether the rows are the steps of an empirical CDF, which is noisy though it never falls."""
+    def support(self, bounds: Bounds) -> Bounds:
+        """The bounds, drawn in to a row of exactly 0 or 1 at which the CDF does not simply fade out."""
+        rising = self.rising
+        steps = np.flatnonzero(np.diff(rising) > 0)
+        if not self.exact or not len(steps) or (self.slack and len(self.x) > SHORT):
+            return bounds
+        first, last = steps[0], steps[-1] + 1
+        starts = rising[first] == 0 and rising[first + 1] > _FADED
+        ends = rising[last] == 1 and rising[last - 1] < 1 - _FADED
+        return float(self.x[first]) if starts else bounds[0], float(self.x[last]) if ends else bounds[1]
+
+    def sample_size(self, ranked: bool) -> float | None:
+        """If the slopes are as rough as the spacings of a sample, its size. Such a table is noisy.
+
+        With k values between two rows, the log of the slope has a variance of about 1 / k.
+        """
         steps = np.diff(self.y)
-        ranks = np.allclose(steps, self.y[0], rtol=1e-5, atol=0) and self.y[-1] == 1
-        telling = (steps > 6 * self.slack) | ranks
-        if not self.exact or telling.sum() < (_FEW_ROWS if ranks else _ROUGH_ROWS):
-            return False
-        return bool(np.median(np.abs(np.diff(np.log(steps[telling] / np.diff(self.x)[telling]), 2))) > _ROUGH)
+        telling = steps > 6 * self.slack  # Smaller steps are rough from their rounding alone.
+        if not self.exact or telling.sum() + 1 < (_RANKED_ROWS if ranked else _ROUGH_ROWS):
+            return None
+        log_slopes = np.log(steps[telling]) - np.log(np.diff(self.x)[telling])
+        per_step = (_SAMPLE_ROUGHNESS / np.median(np.abs(np.diff(log_slopes, 2)))) ** 2
+        if not per_step < _MOST_PER_STEP * min(telling.sum() / _ROUGH_ROWS, 1):
+            return None
+        return float(len(self.x) * (1 if ranked else max(per_step, 1)))
 
-    def above(self, bounds: Bounds) -> tuple["Table", float]:
-        """The table of what lies above the lower bound, and the point mass on that bound."""
-        noise = self.slack + 1e-9 if self.exact else 4 * np.sqrt(np.mean(np.diff(self.y - self.rising) ** 2))
-        if self.x[-1] == bounds[1] and self.y[-1] < 1 - noise:
-            raise ValueError(
-                f"y is {self.y[-1]:g} at the upper bound, {bounds[1]:g}, where a CDF is 1. bounds is the "
-                "support of the distribution: widen it."
-            )
-        if self.x[0] > bounds[0] or not noise < self.y[0] < 1:
-            return self, 0.0
-        return replace(self, y=(self.y - self.y[0]) / (1 - self.y[0])), float(self.y[0])
+    def merged(self, starts: Array | None = None) -> "Table":
+        """One row for each x, or for each run of rows that begins at one of `starts`: their weighted mean."""
+        starts = run_starts(self.x) if starts is None else starts
+        totals = np.add.reduceat(self.weights, starts)
+        lengths = np.diff(starts, append=len(self.x))
+
+        def mean(column: Array) -> Array:
+            # Offsets from the first row leave equal values exactly as they are.
+            offsets = column - np.repeat(column[starts], lengths)
+            return column[starts] + np.add.reduceat(self.weights * offsets, starts) / totals
+
+        y = mean(self.y)
+        exact = self.exact and bool((y == self.y[starts]).all())
+        return Table(mean(self.x), y, totals, exact, self.slack if exact else 0.0)
+
+    def within(self, bounds: Bounds) -> "Table":
+        inside = (bounds[0] <= self.x) & (self.x <= bounds[1])
+        return replace(self, x=self.x[inside], y=self.y[inside], weights=self.weights[inside])
 
     def as_counts(self, size: float) -> Rows:
         """The increments, as a histogram of `size` values."""
@@ -96,15 +124,20 @@ class Table:
         path = np.linspace(0, 1, len(self.x)) + (self.rising if self.exact else 0)
         stops = np.linspace(path[0], path[-1], limit)
         starts = np.unique(np.searchsorted(path, stops).clip(max=len(path) - 1))
-        totals = np.add.reduceat(self.weights, starts)
-        if self.exact:
-            return Table(self.x[starts], self.y[starts], totals / np.diff(starts, append=len(path)), True)
-        x, y = (np.add.reduceat(self.weights * column, starts) / totals for column in (self.x, self.y))
-        return Table(x, y, totals, False)
+        if not self.exact:
+            return self.merged(starts)
+        weights = np.add.reduceat(self.weights, starts) / np.diff(starts, append=len(path))
+        return replace(self, x=self.x[starts], y=self.y[starts], weights=weights)
 
 
-def _is_multiple(values: Array, step: float, error: float = 0.0) -> Array:
-    return np.abs(values - np.rint(values / step) * step) < error + 1e-15
+def _slack(x: Array, y: Array) -> float:
+    """Half of y's last printed digit; zero where y holds chosen levels, as in a table of percentiles."""
+    steps, spacings, error = np.diff(y), np.diff(x), float_error(y)
+    usual = is_multiple(y, _LEVEL_STEP, error) | (np.minimum(y, 1 - y) <= _FAR_LEVEL + error)
+    chosen_x = len(y) > SHORT and np.ptp(spacings) <= 1e-6 * spacings.max()
+    if not chosen_x and (steps > 0).all() and (usual.all() or np.ptp(steps) < _OVERSHOOT + 4 * error):
+        return 0.0
+    return printed_step(y, 0.01) / 2 or (error / 2 if error > _EXACT else 0.0)
 
 
 @dataclass(frozen=True)
@@ -124,8 +157,8 @@ def _levels(knots: Array, x: Array, cdf: Array) -> Array:
 def cdf_targets(table: Table, bounds: Bounds, increments: bool = False) -> Targets:
     """The CDF at each row; or its increments between rows, which weigh the tails as a sample would."""
     size = max(len(table.x), 100)
-    floor = max(table.slack / np.sqrt(3) if table.exact else 0.0, _EXACT)
-    table = table.thinned()
+    floor = max(table.slack / np.sqrt(3), _EXACT)
+    table = table.within(bounds).thinned()
     knots = with_ends(table.x, bounds)
     upper, rising = np.searchsorted(knots, table.x), table.rising
     levels = np.select([knots <= bounds[0], knots >= bounds[1]], [0.0, 1.0], _levels(knots, table.x, rising))
@@ -140,7 +173,13 @@ def cdf_targets(table: Table, bounds: Bounds, increments: bool = False) -> Targe
 
 def pdf_targets(table: Table, bounds: Bounds) -> Targets:
     """The probability of a narrow cell at each row, up to a factor."""
-    table = Table(table.x, table.y, table.weights, False).thinned(2 * _MAX_ROWS)
+    # A cell needs room for its ends between the floats, so rows that are closer than that become one.
+    apart = np.diff(table.x, prepend=-np.inf) > _LEAST_FLOATS * np.spacing(np.abs(table.x))
+    if apart.sum() < 2:
+        raise ValueError(
+            f"The values of X are too close to tell apart at {table.x[0]:g}. Subtract an offset."
+        )
+    table = replace(table, exact=False).merged(np.flatnonzero(apart)).thinned(2 * _MAX_ROWS)
     x, density, spacings = table.x, table.y / table.y.max(), np.diff(table.x)
     nearest = np.minimum(np.append(spacings, np.inf), np.append(np.inf, spacings))
     half = np.minimum(np.maximum(_DENSITY_STEP * nearest, 1e4 * np.spacing(np.abs(x))), nearest / 4)

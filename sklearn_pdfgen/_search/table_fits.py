@@ -1,84 +1,143 @@
 """One feature's distribution from a table of its CDF, or of its density."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from .._distribution import Calibrated, Network, Truncated, WithMasses
+from .._activations import ACTIVATIONS
+from .._distribution import Distribution, Network, Truncated, WithMasses
 from .._losses import Likelihood, ShapeError
 from .._observations.cells import count_cells
 from .._observations.evidence import Bounds
-from .._observations.tables import Table, cdf_targets, pdf_targets
+from .._observations.jumps import part_jumps
+from .._observations.summaries import summarize
+from .._observations.tables import SHORT, Table, cdf_targets, pdf_targets
 from .._typing import Array
 from .export import export
-from .fits import Fit, Settings, report
+from .fits import Fit, Settings, fit_samples, report
+from .interpolation import pass_through
+from .request import Request
+from .stretching import count_forced_modes, count_modes
 from .training import Trained, squared, train
 
 _TABLE_BREADTH = 3  # Tables have narrow optima, and few rows to pay for.
 _TABLE_SIZE = 1e5  # The sample that a table stands for, where its increments are fitted by likelihood.
-_CALIBRATED_ROWS = 2000
+_PERCENTILES = 100  # With more rows, y = i / n and repeats in x are a sample with ties.
+_MASS_WIDTH = 1 / 40  # Of the spread: about a hundredth of the range that holds the bulk, as for samples.
 _LITTLE_OUTSIDE, _MOST_OUTSIDE = 0.02, 0.5  # Of the mass, beyond the rows of a density table.
 _LITTLE_NEGATIVE, _POSITIVE_BONUS = 1e-3, 6.0  # A share of the mass; nats.
+_SHORT_SIZE = 500.0  # The sample that a short table stands for: enough to outweigh the prior.
+_CLOSE = 0.05  # Of the smallest step between rows. Neurons that miss by more are no guide to the tails.
+_LUCK = 1e-4  # A search tries about a hundred networks, so one table in a hundred has this much luck.
+# For a short table: one mode, no walls to learn, and every moment finite.
+_PLAIN = tuple(
+    ACTIVATIONS[name]
+    for name in ("normal", "logistic", "gumbel", "gumbel_left", "lognormal", "gamma", "weibull")
+)
+
+
+class _Base(NamedTuple):
+    """The neurons that were fitted to a table, before any correction."""
+
+    trained: Trained
+    network: Network
+
+    @classmethod
+    def of(cls, trained: Trained, request: Request) -> "_Base":
+        return cls(trained, export(trained.task, trained.candidate, request, soften=False))
 
 
 @np.errstate(all="ignore")
 def fit_cdf_table(x: Array, y: Array, weights: Array, settings: Settings) -> Fit:
-    request, (low, high) = settings.request, settings.bounds
-    table, on_bound = Table.of(x, y, weights, settings.bounds).above(settings.bounds)
-    empirical, free = table.is_empirical, request.size is None and request.solver == "lm"
-    automatic = settings.loss == "auto" and request.solver == "lm" and np.ptp(table.weights) == 0
+    rows, request = Table.of(x, y, weights, settings.bounds), settings.request
+    jumps_allowed = settings.point_masses and request.neurons is None
+    if rows.is_ranked and len(rows.x) > _PERCENTILES and (np.diff(rows.x) == 0).any():
+        return fit_samples(summarize(rows.x), settings)
+    table, bounds, values, probabilities = part_jumps(rows, settings.bounds, jumps_allowed)
+    if table is None:
+        spread = float(np.ptp(rows.x))
+        width = spread * _MASS_WIDTH
+        guard = {"centre": float(values[0]), "spread": spread, "bounds": settings.bounds, "width": width}
+        network: Network = WithMasses(None, values, probabilities, width)
+        return Fit(Distribution(network), guard, len(rows.x), n_parameters=2 * len(values) - 1)
 
-    if free and request.activations is None:
-        # Neurons that merely interpolate have wild tails, and the correction passes through the rows anyway.
-        request = replace(request, most_parameters=max(len(table.x) - 1, min(len(table.x), 3)))
-
-    def within(bounds: Bounds) -> tuple[Trained, Network]:
-        if settings.loss == "likelihood" or (automatic and empirical):
-            counts = table.as_counts(len(table.x) if empirical else _TABLE_SIZE)
-            evidence = count_cells(counts, bounds, False)
-            trained = train(evidence, Likelihood(evidence.values, evidence.tiled), request)
-        else:
-            increments = automatic and free and table.exact and not table.slack
-            trained = train(
-                *squared(cdf_targets(table, bounds, increments)), request, _TABLE_BREADTH, table.exact
-            )
-        return trained, export(trained.task, trained.candidate, request, soften=False)
-
-    trained, network = within((low, high))
-    if (
-        free
-        and request.activations is None
-        and table.x[0] > 0
-        and network.tail(np.zeros(1))[0] > _LITTLE_NEGATIVE
-    ):
-        # A table of positive values is mostly of a positive quantity, though no row can say so.
-        positive = within((0.0, high))
-        if positive[0].candidate.score < trained.candidate.score + _POSITIVE_BONUS:
-            (trained, network), low = positive, 0.0
-    if free and table.exact and not empirical:
-        network = _pass_through(network, table)
+    size = table.sample_size(rows.is_ranked)
+    trained, network = _fit_base(table, size, replace(settings, bounds=bounds))
+    if request.size is None and request.solver == "lm" and table.exact and size is None:
+        network = pass_through(network, trained.n_parameters, table)
+    low, high = trained.task.evidence.bounds
     if network.support[0] < low or network.support[1] > high:
         network = Truncated(network, low, high)
-    if on_bound:
-        network = WithMasses(
-            network, np.array([low]), np.array([on_bound]), trained.task.evidence.frame[1] / 40
-        )
+    if len(values):
+        network = WithMasses(network, values, probabilities, trained.task.evidence.frame[1] * _MASS_WIDTH)
     fit = report(trained, network, len(table.x))
     return replace(fit, guard=fit.guard | {"bounds": settings.bounds})
 
 
-def _pass_through(network: Network, table: Table) -> Network:
-    """The network, corrected where it misses rows by more than their printed digits allow."""
-    slack, table = table.slack, table.thinned(_CALIBRATED_ROWS)
-    fitted, rising = network.tail(table.x), table.rising
-    if np.abs(fitted - rising).max() <= 1.5 * slack + 1e-10:
-        return network
-    return Calibrated(network, table.x, np.clip(fitted, rising - slack, rising + slack))
+def _fit_base(table: Table, size: float | None, settings: Settings) -> _Base:
+    """`size` is that of the sample whose empirical CDF the table is, if it is one."""
+    request, rows = settings.request, len(table.x)
+    if request.size is not None or request.solver != "lm" or request.activations is not None:
+        return _train(table, size, settings)
+    # Neurons that merely interpolate have wild tails, and the correction passes through the rows anyway.
+    request = replace(request, most_parameters=max(rows - 1, 2))
+    settings = replace(settings, request=request, bounds=table.support(settings.bounds))
+    searched = _fit_positive(table, size, settings)
+    if rows > SHORT or not table.exact or request.depth > 1 or _explains(searched, table):
+        return searched
+    # The likelihood, unlike the squared error, does not let a tail fall far short of the outer rows.
+    has_wall = settings.bounds[0] > -np.inf or _may_start_at_zero(table)
+    families = tuple(family for family in _PLAIN if has_wall or not family.walls)
+    one_plain = replace(request, activations=families, most=1)
+    return _fit_positive(table, _SHORT_SIZE, replace(settings, request=one_plain))
+
+
+def _explains(base: _Base, table: Table) -> bool:
+    """Whether the neurons meet a short table too closely for luck, with no mode that it does not show."""
+    steps = np.diff(table.rising, prepend=0.0, append=1.0)
+    miss = np.abs(base.network.tail(table.x) - table.rising).max() / steps[steps > 0].min()
+    # Each row beyond the parameters is one test, which a wrong network passes with about that chance.
+    luck = miss ** max(len(table.x) - base.trained.n_parameters, 1)
+    if miss > _CLOSE or luck > _LUCK:
+        return False
+    return count_modes(base.network) <= count_forced_modes(table.x, table.rising)
+
+
+def _may_start_at_zero(table: Table) -> bool:
+    """Whether all rows are positive, and what lies below them would not pile up into a new, highest mode."""
+    if table.x[0] <= 0:
+        return False
+    x, levels = np.append(0.0, table.x), np.append(0.0, table.rising)
+    is_highest = np.argmax(np.diff(levels) / np.diff(x)) == 0
+    adds_a_mode = count_forced_modes(x, levels) > count_forced_modes(table.x, table.rising)
+    return len(table.x) > SHORT or not (is_highest and adds_a_mode)
+
+
+def _fit_positive(table: Table, size: float | None, settings: Settings) -> _Base:
+    """A table of positive values is mostly of a positive quantity, though no row can say so."""
+    base = _train(table, size, settings)
+    if not _may_start_at_zero(table) or base.network.tail(np.zeros(1))[0] <= _LITTLE_NEGATIVE:
+        return base
+    positive = _train(table, size, replace(settings, bounds=(0.0, settings.bounds[1])))
+    behind = positive.trained.candidate.score - base.trained.candidate.score
+    return positive if behind < _POSITIVE_BONUS else base
+
+
+def _train(table: Table, size: float | None, settings: Settings) -> _Base:
+    request = settings.request
+    automatic = settings.loss == "auto" and request.solver == "lm" and np.ptp(table.weights) == 0
+    if settings.loss == "likelihood" or (automatic and size):
+        evidence = count_cells(table.as_counts(size or _TABLE_SIZE), settings.bounds, False)
+        return _Base.of(train(evidence, Likelihood(evidence.values, evidence.tiled), request), request)
+    increments = automatic and request.size is None and table.exact and not table.slack
+    evidence, loss = squared(cdf_targets(table, settings.bounds, increments))
+    return _Base.of(train(evidence, loss, request, _TABLE_BREADTH, table.exact), request)
 
 
 @np.errstate(all="ignore")
 def fit_pdf_table(x: Array, y: Array, weights: Array, settings: Settings) -> Fit:
-    table, request = Table.of(x, y, weights, settings.bounds), settings.request
+    table, request = Table.of(x, y, weights, settings.bounds).merged(), settings.request
     span = float(table.x[0]), float(table.x[-1])
 
     def within(bounds: Bounds) -> tuple[Trained, Network]:
