@@ -37,6 +37,7 @@ NETWORKS = {
     "rough with zeros": lambda rng: WithMasses(rough(rng), [0.0], [0.3], 0.01),
     "counts": lambda rng: poisson(rng.uniform(1, 50)).network,
     "tenths": lambda rng: Discrete(one("normal", rng.normal()), Grid(0.1)),
+    "heaped counts": lambda rng: Discrete(WithMasses(one("normal", 9, 3), [10.0], [0.2], 1.0), Grid(1.0)),
     "a list": lambda rng: WithMasses(None, [1.5, 2.7, 9.9], [0.25, 0.5, 0.25], 0.1),
     "a gap": lambda rng: Layer([0.4, 0.6], [*one("normal").neurons, *one("normal", 1e3).neurons]),
 }

@@ -89,10 +89,10 @@ class Evaluator:
         tabulated = x.size >= LARGE and self._can_tabulate(formula)
         length = _SWEEP if tabulated else _DRAWS
         with np.errstate(all="ignore"):
-            if not x.ndim and method in _QUANTILES:
+            if x.size == 1 and method in _QUANTILES:
                 result[0] = self._interpolate(flat.astype(float).item(), upper=method == "isf")
                 if not math.isnan(result[0]):
-                    return result[0]
+                    return result.reshape(x.shape)[()]
             for start in range(0, x.size, length):
                 rows = slice(start, start + length)
                 block = flat[rows] if method in _QUANTILES else self.network.masses.snap(flat[rows])
@@ -109,7 +109,7 @@ class Evaluator:
         if not 0 < q < 1:
             return math.nan
         if self._grid:  # The network rounds a quantile of its inner network, which comes here.
-            return float(self.network.quantile(np.array(q), upper))
+            return self.network.quantile(np.array([q]), upper)[0]
         return self._interpolants[upper](q) if q <= 0.5 else self._interpolants[not upper](1 - q)
 
     def draw(self, size: int, rng: Random) -> Array:
