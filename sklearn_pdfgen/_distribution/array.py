@@ -47,6 +47,17 @@ class DistributionArray(Immutable):
     --------
     Distribution : One row, with further methods.
     ConditionalCDFRegressor : Predicts the distribution of y for each row of X.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_pdfgen import MixtureCDFRegressor
+    >>> X = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 2000)
+    >>> given = MixtureCDFRegressor().fit(X).distribution_.conditional({0: [-1.0, 1.0]})
+    >>> given.mean().round(1), given.std().round(1)
+    (array([-0.8,  0.8]), array([0.6, 0.6]))
+    >>> given.ppf([[0.05], [0.5], [0.95]]).shape
+    (3, 2)
     """
 
     _rows: RowNetworks
