@@ -53,6 +53,14 @@ def test_lognormal_rows_match_scipy():
     assert_allclose(found.std(), truth.std(), rtol=5e-3)
 
 
+def test_moments_hold_far_beyond_the_first_layer():
+    means = np.array([[-60.0], [20.0], [100.0]])
+    array = DistributionArray(FirstLayer(LOGNORMAL), NormalMixtures(1 + 0 * means, means, 0.3 + 0 * means))
+    truth = stats.lognorm(0.3, scale=np.exp(means[:, 0]))
+    assert_allclose(array.mean(), truth.mean(), rtol=1e-6, atol=1e-12)
+    assert_allclose(array.std(), truth.std(), rtol=1e-6, atol=1e-7)
+
+
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("kind", FIRST_LAYERS)
 def test_all_rows_at_once_equal_each_row_alone(kind, seed):

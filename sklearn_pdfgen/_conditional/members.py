@@ -48,7 +48,7 @@ class Member(NamedTuple):
                 rows = rows.repeat(_copies(weights))
         with (
             warnings.catch_warnings(),
-            config_context(enable_metadata_routing=False, transform_output="default"),
+            config_context(enable_metadata_routing=False),
         ):
             if self.view != "given":  # The limit on iterations is deliberate: it also regularises.
                 warnings.simplefilter("ignore", ConvergenceWarning)
@@ -94,7 +94,7 @@ def default_members(design: Design, n_rows: int, seed: int) -> dict[str, Member]
         return members
     if 0 < len(design.numbers) <= _MOST_SPLINES:
         splines = SplineTransformer(5, extrapolation="linear"), slice(0, len(design.numbers))
-        basis = make_column_transformer(splines, remainder="passthrough")
+        basis = make_column_transformer(splines, remainder="passthrough").set_output(transform="default")
         members["splines"] = Member(make_pipeline(basis, RidgeCV(PENALTIES[4:])), "squashed", 50_000)
     boosting = HistGradientBoostingRegressor(
         learning_rate=0.18,

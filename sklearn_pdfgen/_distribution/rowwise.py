@@ -13,6 +13,7 @@ import numpy as np
 from .._activations import ACTIVATIONS
 from .._numerics.blocks import blocks
 from .._numerics.normal_mixtures import NormalMixtures
+from .._numerics.smoothing import REACH, hermite_powers
 from .._typing import Array
 from .discrete import Discrete
 from .first_layer import FirstLayer
@@ -178,7 +179,13 @@ class RowNetworks(NamedTuple):
             part = self.take(rows)
             weights, means, deviations = part.mixtures
             row, neuron = np.nonzero(weights > _FAINT)
-            terms = weights[row, neuron] * smoothed(means[row, neuron], deviations[row, neuron])
+            means, deviations = means[row, neuron], deviations[row, neuron]
+            terms = smoothed(means, deviations)
+            if (far := np.abs(means) > REACH / 2).any():  # The tables would cut these normals short.
+                terms[:, far] = hermite_powers(
+                    lambda z: (first.value(z) - centre) / unit, means[far], deviations[far]
+                ).clip(-1e300, 1e300)
+            terms *= weights[row, neuron]
             powers[:, rows] += part.rest * np.array([np.bincount(row, term, len(weights)) for term in terms])
         return centre + unit * powers[0], unit * np.sqrt(np.maximum(powers[1] - powers[0] ** 2, 0))
 

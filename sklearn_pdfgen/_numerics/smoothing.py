@@ -9,6 +9,8 @@ exp(-pi^2 (a / spacing)^2) of a jump. g_a is tabulated once for a ladder of scal
 below, as in a Gaussian pyramid (Burt and Adelson, 1983). Each normal then reads some thirty entries.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.polynomial import hermite_e
 from scipy import ndimage
@@ -21,7 +23,13 @@ _FINEST = 2.0**-8  # The spacing of the first table. Each further one has twice 
 _RUNGS = 11
 _SCALE = 1.25  # The a of a table, in units of its spacing. The rule's error is then 2e-7 of a jump.
 _WINDOW = np.arange(-22, 23)  # Entries read: 6.5 deviations at least, as b stays under 2.7 a.
-_NODES, _WEIGHTS = hermite_e.hermegauss(5)
+_NODES, _WEIGHTS = hermite_e.hermegauss(7)
+
+
+def hermite_powers(g: Callable[[Array], Array], means: Array, deviations: Array) -> Array:
+    """E g and E g^2 under each normal by Gauss-Hermite quadrature, which needs g to be smooth there."""
+    values = g((means[:, None] + deviations[:, None] * _NODES).ravel()).reshape(-1, len(_NODES))
+    return np.array([values, values**2]) @ (_WEIGHTS / _WEIGHTS.sum())
 
 
 class SmoothedPowers:
@@ -62,8 +70,9 @@ class SmoothedPowers:
         rung = np.floor(np.log2(deviations / (np.sqrt(2) * _SCALE * _FINEST))).clip(-1, _RUNGS - 1)
         # A normal that is narrower than the first table seldom holds a jump, so plain quadrature serves.
         narrow = rung < 0
-        g = np.interp(means[narrow, None] + deviations[narrow, None] * _NODES, self.z, self.values)
-        result[:, narrow] = np.array([g, g**2]) @ (_WEIGHTS / _WEIGHTS.sum())
+        result[:, narrow] = hermite_powers(
+            lambda z: np.interp(z, self.z, self.values), means[narrow], deviations[narrow]
+        )
         wide = np.flatnonzero(~narrow)
         for block in blocks(len(wide), 8 * len(_WINDOW)):
             rows = wide[block]
