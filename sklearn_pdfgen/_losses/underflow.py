@@ -1,8 +1,10 @@
 """The likelihood in log space, for cells whose probability underflows.
 
-A search floors such cells, as another neuron will soon take their rows. The final solve must not, or it
-would in effect drop them. With l = log p and its gradient s, a row there adds -l to the loss, -s to the
-gradient, and s s' / (-2 l) to the curvature, which is Gauss-Newton for the residual sqrt(-2 l).
+A search floors such cells, as another neuron will soon take their rows. The final solve of a few given
+neurons must not, or it would in effect drop them.
+
+With l = log p and its gradient s, a row there adds -l to the loss, -s to the gradient, and s s' / (-2 l) to
+the curvature, which is Gauss-Newton for the residual sqrt(-2 l).
 """
 
 from collections.abc import Sequence

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._losses import CellLoss, SquaredError, Task, UnflooredObjective
+from .._losses import CellLoss, Objective, SquaredError, Task, UnflooredObjective
 from .._losses.catalogue import LOC, WALL, kinds_of
 from .._observations.evidence import Evidence
 from .._observations.tables import Targets
@@ -22,6 +22,7 @@ from .request import MAX_AUTO_NEURONS, Request, first_catalogue, further_catalog
 _WEAKEST_PRIOR = 1e-4  # One given neuron is fitted by the loss alone; this strength only breaks ties.
 _EXACT_PRIOR = 0.05  # A full prior can hold a fit to a few rows short of the exact one.
 _LARGEST_PART = 4  # Neurons in the subsets of a given network that are tried on an exact table
+_FEW_NEURONS = 3
 _MOST_PARTS = 20
 _RANDOM_STARTS = 24  # For each pair of neurons, on a table of 40 rows
 
@@ -77,9 +78,11 @@ def train(
 
 
 def finish(task: Task, candidate: Candidate, request: Request) -> Trained:
-    """Carry a candidate's solve on to the user's tolerance, with no floor under the likelihood."""
+    """Carry a candidate's solve on to the user's tolerance."""
     tol = request.tol * (_WEAKEST_PRIOR if request.is_one_neuron else 1.0)
-    solved = solve(task, [candidate], request.max_iter, tol, request.max_iter, UnflooredObjective)
+    # A larger or a free network has a neuron to spare for any rows that would underflow.
+    problem = UnflooredObjective if 0 < (request.size or 0) <= _FEW_NEURONS else Objective
+    solved = solve(task, [candidate], request.max_iter, tol, request.max_iter, problem)
     candidate = solved[0] if solved else candidate
     return Trained(task, candidate, task.loss.mean(np.array(candidate.curve))[0])
 

@@ -36,13 +36,13 @@ def levenberg_marquardt(
     dampings = np.full(count, damping)
     curve: list[Array] = []
     converged = np.zeros(count, dtype=bool)
-    for _ in range(max_iter):
+    while True:
         step = damped_solve(curvature, dampings, -gradient[:, :, None])[:, :, 0]
         # Damping hides what the flat directions have to give, so the prediction counts only once it is low.
         converged = np.vecdot(step, gradient) * (1 + 100 * dampings) > -2 * tol
         if len(curve) > _PATIENCE:
             converged |= ~(curve[-_PATIENCE] - value >= _STALL * tol)
-        if curve and converged.all():
+        if len(curve) >= max_iter or (curve and converged.all()):
             break
         step = problem.limit(theta, step)
         trial = problem.evaluate(theta + step)
