@@ -19,7 +19,7 @@ from .tails import Tails
 _MOST_RIVALS, _MOST_BEHIND = 8, 8.0  # The second is in nats.
 _MOST_NEURONS = 6  # And at most one more than twice the winner's
 _TEMPERATURE = 1.5  # The truth is seldom among the candidates, so their evidence is overconfident.
-_WORTH, _WORTH_PER_ROW = 0.02, 4e-4  # The nats that a further neuron must gain.
+_WORTH = 0.007  # Times the root of the number of rows: the nats that a further neuron must gain.
 _LEAST_CELL = 1e-14
 
 
@@ -44,7 +44,7 @@ def blend(task: Task, ranked: Sequence[Candidate]) -> Candidate:
         fit = np.log(weights @ cells / weights.sum(axis=1, keepdims=True)) @ expected
         allowed = ~chosen & (sizes + sizes @ chosen <= most) & tails.may_blend(weights)
         gain = np.where(allowed, (fit - fit[0]) / np.sqrt(sizes), 0)
-        if not gain.max() > _WORTH + _WORTH_PER_ROW * evidence.size:
+        if not gain.max() > _WORTH * np.sqrt(evidence.size):
             break
         chosen[np.argmax(gain)] = True
     parts = [rivals[i].rows.copy() for i in np.flatnonzero(chosen)]

@@ -24,6 +24,7 @@ Judge: TypeAlias = Callable[[Task, Candidate], Verdict]
 _MAX_ROUNDS = 30
 _EARLY_STEPS, _LATE_STEPS = 3, 5
 _FINALISTS = 4
+_ROUGH = 8.0  # Nats for a second layer. With less, one more neuron may well finish the job.
 _SMOOTH = -1.0  # Nats for a second layer. With less, a network has left nothing but noise.
 _JUDGED_FROM = 3  # Neurons
 _WORTH_A_NEURON = 2.0  # Nats, beside a second layer
@@ -60,7 +61,7 @@ def _enough(task: Task, leaders: list[Candidate], judge: Judge) -> Candidate | N
     On the way to a true mixture, each round takes away most of the evidence for such a layer.
     """
     *earlier, newest = leaders
-    if len(newest.rows) < _JUDGED_FROM or (gain := judge(task, newest).gain) <= 0:
+    if len(newest.rows) < _JUDGED_FROM or (gain := judge(task, newest).gain) < _ROUGH:
         return None
     if gain < judge(task, earlier[-1]).gain / 2:
         return None

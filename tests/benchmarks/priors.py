@@ -20,7 +20,7 @@ from joblib import Parallel, delayed
 CONSTANTS = {
     "_losses.prior": ["_FREEDOM", "_LOG_SCALE", "_LOG_MARGIN", "_WIDTHS", "_WALLED_WIDTHS", "_SCALE_SCATTER"],
     "_search.candidates": ["_OCCAM", "LEARNED_WALL", "_NOT_NORMAL", "_SECOND_FAMILY", "_NEURON", "_TIED"],
-    "_search.blend": ["_TEMPERATURE", "_WORTH_PER_ROW"],
+    "_search.blend": ["_TEMPERATURE", "_WORTH"],
     "_search.polya": ["_LEAST_CONCENTRATION", "_SMOOTH", "_PRIOR_NODES", "_FLAT_ROWS"],
 }
 FACTORS = (2 / 3, 3 / 2)
