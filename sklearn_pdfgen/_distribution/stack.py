@@ -1,13 +1,12 @@
 """Depth: a further layer, applied to the normal quantile of a network's output."""
 
-from collections import Counter
-
 import numpy as np
 from scipy import special
 
 from .._activations import ACTIVATIONS
 from .._typing import Array
 from .network import LOG_HALF, Component, Masses, Network, reweigh
+from .text import count_names
 
 _NORMAL = ACTIVATIONS["normal"]
 _FAR_Z = 1e5  # Past this, two logs of size z^2 / 2 cancel to fewer digits than a difference of z keeps.
@@ -88,6 +87,5 @@ class Stack(Network):
         return reweigh(self.inner.components(), max(1 - self.masses.probabilities.sum(), 0.0))
 
     def notes(self) -> list[str]:
-        counts = Counter(c.name for c in self.outer.components())
-        names = ", ".join(name if count == 1 else f"{count} {name}" for name, count in counts.items())
+        names = count_names(c.name for c in self.outer.components())
         return [*self.inner.notes(), f"reshaped by a further layer ({names})"]

@@ -15,7 +15,7 @@ from .compression import compress
 from .evidence import UNBOUNDED, Bounds
 from .intervals import Intervals
 from .rows import TAIL_ROWS, Rows, merge
-from .tally import Tally, count_tied
+from .tally import Tally, count_tied, find_grid
 from .ties import LEAST_HEAP, MAX_POINT_MASSES
 
 _MAX_SIZE = 1e10  # Beyond this, rounding in the likelihood would pass for evidence.
@@ -68,7 +68,8 @@ def read_column(summary: Intervals, hints: Hints) -> Reading:
     """Decide what the column is. Call with NumPy's warnings off."""
     rows = _within(compress(summary._rows, summary._whole), hints.bounds)
     rows, grid, discrete = _put_on_grid(rows, summary._whole, hints)
-    tally = Tally.of(rows, summary._whole, grid)
+    # A grid explains ties even where the user has the values fitted as exact.
+    tally = Tally.of(rows, summary._whole, find_grid(rows, summary._whole) if hints.resolution == 0 else grid)
     shares, size = _explain_ties(rows, tally, hints, discrete)
     # Where the data end the distribution may end too, unless a family or a window says otherwise.
     may_end = not hints.shape_given and summary._windows is None
@@ -144,9 +145,10 @@ def _put_on_grid(rows: Rows, whole: bool, hints: Hints) -> tuple[Rows, Grid | No
     grid: Grid | None
     if whole_numbers and discrete:
         grid = rounding.grid_of_whole_numbers(exact.lower)
+    elif hints.resolution is None:
+        grid = find_grid(rows, whole)
     else:
-        step = rounding.find_step(exact.lower, tied) if hints.resolution is None else hints.resolution
-        grid = rounding.grid_through(exact.lower, tied, step) if step else None
+        grid = rounding.grid_through(exact.lower, tied, hints.resolution) if hints.resolution else None
     if grid and (hints.resolution is None or discrete):
         rows = merge(rows.take(~rows.exact), rounding.gather(exact, grid, onto_grid=discrete))
     return rows, grid, discrete

@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from .._distribution import Grid
 from .._numerics.merging import run_starts
 from .._typing import Array
-from . import rounding
 from .rows import TAIL_ROWS, Rows, balanced_knots, cut, levels, merge, narrow, snap
-from .tally import Tally, count_tied
+from .tally import Tally, count_tied, find_grid
 from .ties import LEAST_HEAP
 
 MAX_ROWS = 8192  # Up to this many distinct rows, nothing is lost.
@@ -49,8 +47,7 @@ def _find_point_masses(rows: Rows, whole: bool) -> Array:
     if not (tied[rows.exact] >= LEAST_HEAP).any():
         return np.empty(0, int)
     # Among more values than this, a grid is too fine to explain a heap, and slow to find.
-    step = rounding.find_step(rows.lower[rows.exact], tied[rows.exact]) if len(tied) < 1e5 else 0.0
-    return Tally.of(rows, whole, Grid(step) if step else None).explain().places
+    return Tally.of(rows, whole, find_grid(rows, whole) if len(tied) < 1e5 else None).explain().places
 
 
 def _cells(lower: Array, reach: Array, starts: Array) -> tuple[Array, Array, Array]:

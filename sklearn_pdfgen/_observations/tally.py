@@ -27,6 +27,14 @@ def count_tied(rows: Rows, whole: bool) -> Array:
     return rows.counts if whole else rows.counts**2 / rows.squares
 
 
+def find_grid(rows: Rows, whole: bool) -> Grid | None:
+    """The grid that the exact rows were rounded to, if there is one."""
+    exact = rows.take(rows.exact)
+    tied = count_tied(exact, whole)
+    step = rounding.find_step(exact.lower, tied)
+    return rounding.grid_through(exact.lower, tied, step) if step else None
+
+
 @dataclass(frozen=True)
 class Tally:
     """The bounded rows of a column, in order."""
