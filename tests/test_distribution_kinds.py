@@ -67,6 +67,11 @@ def test_counts_have_scipys_pmf_moments_and_draws():
     assert_allclose(shares, theirs.pmf(np.arange(9)), atol=0.005)
 
 
+def test_a_grid_with_too_many_cells_to_sum_has_an_entropy():
+    wide = Distribution(Discrete(one("normal", 0, 1e5), Grid(2.0)))
+    assert wide.entropy() == pytest.approx(stats.norm(0, 1e5 / 2).entropy(), rel=1e-6)
+
+
 def test_a_density_has_no_pmf():
     with pytest.raises(ValueError, match="Use pdf and point_masses"):
         Distribution(EXPONENTIAL).pmf(1)

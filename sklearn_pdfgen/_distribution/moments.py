@@ -8,6 +8,7 @@ import numpy as np
 
 from .._typing import Array
 from .._warnings import ExtrapolationWarning
+from .discrete import Discrete
 from .expectation import LogFunction, NoExpectationError, expectation
 from .network import Network
 from .truncated import Truncated, log_mass_within
@@ -96,9 +97,17 @@ class Moments:
             return np.nan
 
     def entropy(self) -> float:
+        return _exp(*self._log_mean(lambda x: _signed_log(-self._log_likelihood(x))))
+
+    def _log_likelihood(self, x: Array) -> Array:
         network = self._network
-        log_likelihood = network.log_pmf if network.discrete else network.logpdf
-        return _exp(*self._log_mean(lambda x: _signed_log(-log_likelihood(x))))
+        if not network.discrete:
+            return network.logpdf(x)
+        result = network.log_pmf(x)
+        # The far tails of a grid are integrated as they were before rounding.
+        if isinstance(network, Discrete) and (unrounded := ~(result > -np.inf)).any():
+            result[unrounded] = network.inner.logpdf(x[unrounded]) + network.log_width
+        return result
 
     def within(
         self, func: Callable[[float], float] | None, low: float, high: float, conditional: bool
