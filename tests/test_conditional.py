@@ -94,6 +94,10 @@ def test_the_default_takes_a_frame_as_it_comes(tmp_path):
     assert b"sklearn_pdfgen._" not in pickle.dumps(model)
 
 
+def test_a_given_line_extrapolates():
+    assert linear().fit(X, Y).predict([[100, 0]]) == pytest.approx(100, rel=0.1)
+
+
 def test_check_estimator():
     check_estimator(linear(cv=2), on_skip=None)
 
@@ -159,6 +163,11 @@ AWKWARD = {
     "flag": (X, Y > 0, {}),
     "two rows": (X[:2], Y[:2], {}),
     "constant X": (0 * X, Y, {"estimator": "auto"}),
+    "a nearly empty column": (
+        np.c_[X[:60], np.r_[1, np.full(59, np.nan)]],
+        Y[:60],
+        {"estimator": "auto", "cv": 2},
+    ),
     "huge": (X[:40] * 1e200, Y[:40] * 1e200, {"estimator": "auto"}),
     "one stray": (X, np.r_[1e6, Y[1:]], {}),
     "orders of magnitude": (X, np.exp(4 * Y), {}),

@@ -131,6 +131,8 @@ def _fit_place(
         target, usable = scores.middle, scored
         outputs = crossing.predict(list(members.values()), target, usable)
         predictions = np.array([output[0] for output in outputs])
+        # The place may go as far again beyond the scores that were seen.
+        limits = np.array([target.min(), target.max()]) + np.ptp(target) * np.array([-1, 1])
     else:
         members = {"estimator": Member(estimator, "given")}
         target, usable = outcome.y, np.ones_like(scored)
@@ -139,9 +141,8 @@ def _fit_place(
         first = outcome.first_layer(warp)
         scores = outcome.scores(first)
         predictions = to_scores(outputs[0][0], warp, seen)[None]
+        limits = np.array([-np.inf, np.inf])  # How far to extrapolate is the estimator's own choice.
 
-    # The place may go as far again beyond the scores that were seen.
-    limits = np.array([scores.middle.min(), scores.middle.max()]) + np.ptp(scores.middle) * np.array([-1, 1])
     shares, intercept = weigh(predictions.clip(*limits), scores.middle[held.cases], weights)
     kept = np.flatnonzero(shares) if estimator is None else np.arange(1)  # A user's one still checks X.
     names = [list(members)[k] for k in kept]

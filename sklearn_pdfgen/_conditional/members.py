@@ -53,6 +53,8 @@ class Member(NamedTuple):
             if self.view != "given":  # The limit on iterations is deliberate: it also regularises.
                 warnings.simplefilter("ignore", ConvergenceWarning)
             X = views.read(self.view, rows)
+            if self.view == "coded":  # Boosting fails on a column that a fold leaves with no value.
+                X = np.where(np.isnan(views.coded[rows]).all(axis=0), 0, views.coded[rows])
             # The default network works in single precision only if y does too.
             y = target[rows].astype(np.float32) if self.view == "squashed" else target[rows]
             model.fit(X, y, **options)

@@ -73,8 +73,7 @@ class Outcome(NamedTuple):
             return np.empty(0)
         heaps = self.column.mass_values
         own = (self.column.mass_shares >= _HEAVY) | np.isin(heaps, [self.y.min(), self.y.max()])
-        values = np.union1d(heaps[own], self.y[np.isin(self.y, self.bounds)])
-        return values
+        return np.union1d(heaps[own], self.y[np.isin(self.y, self.bounds)])
 
     @property
     def states(self) -> Array:

@@ -202,7 +202,7 @@ class ConditionalCDFRegressor(RegressorMixin, SavedEstimator):
             n_folds = 5 if cv is None else check_number(cv, "cv, unless a splitter,", 2, whole=True)
             if groups is None:
                 return cases.shuffled_folds(n_folds, rng)
-            cv = GroupKFold(n_folds)
+            cv = GroupKFold(min(n_folds, max(len(set(np.ravel(groups).tolist())), 2)))
         folds = cases.given_folds(check_cv(cv).split(X, y, groups), weights)
         folds = [fold for fold in folds if fold.train.any() and fold.test.any()]
         if not folds:

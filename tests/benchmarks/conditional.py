@@ -117,13 +117,13 @@ def tables():
         print(f"{name:24}{ours / peers[0]:12.2f}{ours / peers[1]:20.2f}{cover:18.2f}")
 
 
-def seconds(job, repeats=1, clock=time.perf_counter):
+def seconds(job, repeats=1):
     """The least time of a job, and its result."""
     times = []
     for _ in range(repeats):
-        start = clock()
+        start = time.perf_counter()
         result = job()
-        times.append(clock() - start)
+        times.append(time.perf_counter() - start)
     return min(times), result
 
 
