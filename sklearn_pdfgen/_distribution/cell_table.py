@@ -20,7 +20,9 @@ _ROUNDING = 1e-9  # A level this near a jump is left to the exact formula.
 def common_values(network: Network, grid: Grid) -> Array | None:
     """The values of the grid that hold nearly all of the mass; None if they are too many."""
     first, last = grid.nearest(network.quantile(_LEFT_OUT))
-    return grid.value(first + np.arange(last - first + 1)) + 0.0 if last - first < _MOST_CELLS else None
+    if not last - first < _MOST_CELLS:
+        return None
+    return grid.recorded(first + np.arange(last - first + 1), network.masses.values)
 
 
 class CellTable:

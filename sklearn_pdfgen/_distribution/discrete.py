@@ -10,7 +10,7 @@ from .._typing import Array, Random
 from .batches import Evaluator
 from .grid import Grid
 from .masses import WithMasses
-from .network import Component, Masses, Network, State
+from .network import Component, Network, State
 from .truncated import Truncated
 
 _SUMMED_CELLS = 2**13  # An expectation sums this many cells. Beyond them, one step no longer shows.
@@ -62,12 +62,7 @@ class Discrete(Network):
         return np.maximum([np.floor(low + 0.5 + 1e-6), np.ceil(high - 0.5 - 1e-6)], self.grid.first)
 
     def _values(self, k: Array) -> Array:
-        """The value of each cell. A point mass has it to the last digit, as the grid's arithmetic may not."""
-        result = self.grid.value(k) + 0.0
-        if self.grid.tolerance and len(self.masses.values):
-            rows, index = Masses(self.grid.nearest(self.masses.values)).find(k)
-            result[rows] = self.masses.values[index]
-        return result
+        return self.grid.recorded(k, self.masses.values)
 
     @property
     def support(self) -> tuple[float, float]:

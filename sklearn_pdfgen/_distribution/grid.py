@@ -28,6 +28,15 @@ class Grid(NamedTuple):
         per_unit = 1 / self.step
         return self.origin + (k / per_unit if per_unit.is_integer() else k * self.step)
 
+    def recorded(self, k: Array, known: Array) -> Array:
+        """`value`, but to the last digit where it is one of the ordered `known` values, as a price is."""
+        result = self.value(k) + 0.0
+        if self.tolerance and len(known):
+            cells = self.nearest(known)
+            index = np.searchsorted(cells[:-1], k)
+            result = np.where(cells[index] == k, known[index], result)
+        return result
+
     @property
     def first(self) -> float:
         """The k of `lowest`."""

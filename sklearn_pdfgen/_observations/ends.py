@@ -14,7 +14,7 @@ _CLIFF = 12.0  # Rows. A cell that should hold so many, and is empty, lies beyon
 
 def ends_abruptly(counts: Array, cells: Array) -> bool:
     """Whether the cell before the first is empty though the first two suggest many rows for it."""
-    following = counts[1] if len(counts) > 1 and abs(cells[1] - cells[0]) < 1.5 else np.inf
+    following = counts[1] if len(counts) > 1 and abs(cells[1] - cells[0]) < 1.5 else counts[0]
     return bool(counts[0] * min(counts[0] / following, 1) >= _CLIFF)
 
 
