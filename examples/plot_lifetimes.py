@@ -43,12 +43,11 @@ for family in ("weibull", "lognormal"):
     print(f"{family:10} p = {result.pvalue:.3f}")
 
 # %%
-# Given ``censored``, the display draws the data as Kaplan-Meier's staircase. The data say nothing beyond the
-# last follow-up, so prefer quantiles inside that range to the mean.
+# Given ``censored``, the display draws the data as Kaplan-Meier's staircase, and their hazard as a life
+# table. The data say nothing beyond the last follow-up, so prefer quantiles inside that range to the mean.
 days = np.linspace(1, X["days"].max(), 100)
 band = confidence_band(model, X, days, method="sf", censored=censored, n_resamples=99, random_state=0)
 figure, (left, right) = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
 DistributionDisplay.from_estimator(model, X, censored=censored, kind="sf", band=band, ax=left)
-right.plot(days, 365.25 * model.distribution_.pdf(days) / model.distribution_.sf(days))
-right.set(xlabel="days", ylabel="hazard, per year", ylim=(0, None))
+DistributionDisplay.from_estimator(model, X, censored=censored, kind="hazard", ax=right)
 plt.show()
