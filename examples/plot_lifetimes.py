@@ -21,7 +21,8 @@ from sklearn_pdfgen import DistributionDisplay, MixtureCDFRegressor, confidence_
 
 trial = data("survival", "gbsg")
 X, censored = trial["rfstime"].to_frame("days"), trial["status"] == 0
-model = MixtureCDFRegressor(bounds=(0, None)).fit(X, censored=censored)
+# Time runs on between the whole days that were recorded, so we ask for a density.
+model = MixtureCDFRegressor(bounds=(0, None), discrete=False).fit(X, censored=censored)
 print(f"{censored.mean():.0%} of the times are censored")
 print(model.distribution_)
 
@@ -39,7 +40,7 @@ for years in range(1, 7):
 # %%
 # Would a textbook family do? The test censors each of its resamples as the trial's data were censored.
 for family in ("weibull", "lognormal"):
-    result = goodness_of_fit(MixtureCDFRegressor(family, 1), X, censored=censored, random_state=0)
+    result = goodness_of_fit(MixtureCDFRegressor(family, 1), X, censored=censored, n_resamples=99, random_state=0)
     print(f"{family:10} p = {result.pvalue:.3f}")
 
 # %%

@@ -35,9 +35,9 @@ for name, candidate in {**rivals, "chosen by the search": model}.items():
 # %%
 # How sure is the tail?
 # ---------------------
-# The band repeats the search on every resample, so it includes the doubt about the family.
+# The band chooses the family anew for every resample, and adds the doubt about the tail beyond the data.
 days = np.geomspace(3, 3650, 40)
-band = confidence_band(model, X, 1 - 1 / days, method="ppf", n_resamples=99, random_state=0)
+band = confidence_band(model, X, 1 - 1 / days, method="ppf", n_resamples=39, random_state=0)
 print(f"One day in ten years has over {band.estimate[-1]:.1f} inches", end=" ")
 print(f"({band.level:.0%} limits: {band.low[-1]:.1f} to {band.high[-1]:.1f}).")
 

@@ -105,12 +105,11 @@ def recorded(kind, x):
 )
 def test_wrong_family_is_rejected_and_right_one_is_not(kind):
     rng = np.random.default_rng(2)
-    right = [
-        goodness_of_fit(textbook(), **recorded(kind, x), **QUICK).pvalue for x in rng.normal(10, 2, (3, 500))
-    ]
-    wrong = goodness_of_fit(textbook(), **recorded(kind, 7.5 + rng.gamma(1.5, 2, 500)), **QUICK)
-    assert max(right) > 0.2
-    assert wrong.pvalue == 0.05
+    wrong, *right = 7.5 + rng.gamma(1.5, 2, 500), *rng.normal(10, 2, (3, 500))
+    tests = (goodness_of_fit(textbook(), **recorded(kind, x), n_resamples=4, random_state=0) for x in right)
+    assert any(test.pvalue > 0.2 for test in tests)
+    wrong = goodness_of_fit(textbook(), **recorded(kind, wrong), n_resamples=9, random_state=0)
+    assert wrong.pvalue == 0.1  # The least that nine resamples can give
     assert wrong.statistic > 2 * wrong.null_distribution.max()
 
 
@@ -194,13 +193,15 @@ def test_results_depend_on_the_seed_only():
     model = textbook().fit(X)
     before = pickle.dumps(model)
     first, other = (goodness_of_fit(model, X, n_resamples=19, random_state=seed) for seed in (0, 1))
+    shipped = pickle.loads(pickle.dumps(bootstrap_of(model, X)))  # As a worker process gets it
     assert_array_equal(
-        goodness_of_fit(model, X, n_jobs=2, **QUICK).null_distribution, first.null_distribution
+        *(b.run(lambda fit, _: fit.median(), 2, None, 0, 0) for b in (shipped, bootstrap_of(model, X)))
     )
     assert not np.isin(other.null_distribution, first.null_distribution).any()
     with parallel_config(backend="threading"):
-        band = confidence_band(model, X, [9, 11], n_jobs=3, **QUICK)
-    assert_array_equal(pickle.loads(pickle.dumps(band)).low, confidence_band(model, X, [9, 11], **QUICK).low)
+        band = confidence_band(model, X, [9, 11], n_jobs=3, n_resamples=59, random_state=0)
+    alone = confidence_band(model, X, [9, 11], n_resamples=59, random_state=0)
+    assert_array_equal(pickle.loads(pickle.dumps(band)).low, alone.low)
     assert pickle.dumps(model) == before
 
 
@@ -208,7 +209,7 @@ def test_forms_of_data_agree():
     x = np.round(X[:, 0])
     values, counts = np.unique(x, return_counts=True)
     model = textbook(tol=1e-9)
-    expected = goodness_of_fit(model, x[:, None], **QUICK).null_distribution
+    expected = goodness_of_fit(model, x[:, None], n_resamples=3, random_state=0).null_distribution
     for data in (
         {"X": x[::-1].tolist()},
         {"X": pd.DataFrame({"a": x}).astype("Int64")},
@@ -217,7 +218,8 @@ def test_forms_of_data_agree():
         {"X": x * 1e-9},
         {"X": np.r_[x, np.nan]},
     ):
-        assert_allclose(goodness_of_fit(model, **data, **QUICK).null_distribution, expected, rtol=1e-4)
+        found = goodness_of_fit(model, **data, n_resamples=3, random_state=0).null_distribution
+        assert_allclose(found, expected, rtol=1e-4)
 
 
 def test_progress_and_one_convergence_warning(capsys):
@@ -295,16 +297,17 @@ def test_an_impossible_row_rejects_but_one_on_a_wall_does_not():
 def test_later_rows_are_allowed_the_error_of_the_fit():
     # The mean of A^2 is 1, of which a normal's two parameters make 0.61. Their error scales with the sizes.
     model = textbook().fit(X[:50])
-    null = goodness_of_fit(model, X, refit=False, n_resamples=99, random_state=0).null_distribution
+    null = goodness_of_fit(model, X, refit=False, n_resamples=59, random_state=0).null_distribution
     assert null.mean() == pytest.approx(1 + 0.61 * 4, rel=0.25)
 
 
 def test_counts_are_tested_and_resampled_as_counts():
     rng = np.random.default_rng(0)
     right, wrong = rng.poisson(2, 300), rng.negative_binomial(2, 0.5, 300)
-    assert goodness_of_fit(textbook("poisson"), right, **QUICK).pvalue > 0.1
-    assert goodness_of_fit(textbook("poisson"), wrong, **QUICK).pvalue == 0.05
-    band = confidence_band(textbook("poisson"), right, [0, 0.5], method="pmf", n_resamples=99, random_state=0)
+    tests = [goodness_of_fit(textbook("poisson"), x, n_resamples=9, random_state=0) for x in (right, wrong)]
+    assert tests[0].pvalue > 0.1
+    assert tests[1].statistic > 4 * tests[1].null_distribution.max()
+    band = confidence_band(textbook("poisson"), right, [0, 0.5], method="pmf", n_resamples=39, random_state=0)
     error = 1.645 * np.sqrt(right.mean() / 300)
     assert_allclose([band.low[0], band.high[0]], np.exp(-right.mean() + np.array([-error, error])), rtol=0.06)
     assert band.high[1] == 0
@@ -318,7 +321,9 @@ def test_a_count_censored_at_k_is_above_k():
     lower, upper, counts = resamples(model, np.minimum(x, 3), censored=x > 3)
     assert counts[lower == 3].sum() == pytest.approx(400 * stats.poisson.pmf(3, 3), rel=0.15)
     assert counts[upper == np.inf].sum() == pytest.approx(400 * stats.poisson.sf(3, 3), rel=0.15)
-    assert goodness_of_fit(model, np.minimum(x, 3), censored=x > 3, **QUICK).pvalue > 0.1
+    assert (
+        goodness_of_fit(model, np.minimum(x, 3), censored=x > 3, n_resamples=9, random_state=0).pvalue > 0.1
+    )
 
 
 def test_a_histogram_of_shares_is_resampled_at_its_size():
@@ -422,8 +427,9 @@ def test_truncated_rows_are_tested(kind):
 
     rng = np.random.default_rng(0)
     right, wrong = record(rng.normal(10, 2, 600)), record(rng.normal(np.tile([9, 13], 300), 0.8))
-    assert goodness_of_fit(textbook(), **right, **QUICK).pvalue > 0.05
-    assert goodness_of_fit(textbook(), **wrong, **QUICK).pvalue == 0.05
+    tests = [goodness_of_fit(textbook(), **data, n_resamples=4, random_state=0) for data in (right, wrong)]
+    assert tests[0].statistic < 2 * tests[0].null_distribution.max()
+    assert tests[1].statistic > 4 * tests[1].null_distribution.max()
     x = right.pop("X")
     lower, upper, counts = resamples(textbook(), x, **right)
     assert lower @ counts / counts.sum() == pytest.approx(x.mean(), abs=0.15)

@@ -30,6 +30,9 @@ _RANKING_STEPS = 2
 _MOST_KNOTS = 128  # Of those of the data. As for the search, more cells add next to no information.
 _TAIL_KNOTS = 24  # On each side, since resamples reach further than the data,
 _RAREST = 0.02  # up to where this many rows are expected beyond.
+# A learned wall within this many spreads, over the number of rows, of the outermost value follows that value,
+# which shared cells would hide. The wall of a uniform lies at about 3.
+_SHARP_WALL = 10.0
 
 
 @dataclass(frozen=True)
@@ -64,9 +67,10 @@ class BatchRefit:
         network = fit.distribution.network
         smooth = network.inner if isinstance(network, Discrete) else network
         evidence = trained.task.evidence
-        # A learned wall follows the outermost value, which shared cells would hide.
-        learns_wall = trained.task.catalogues[0].free[kinds_of(trained.candidate.rows), WALL:ANCHOR].any()
-        plain_network = not (learns_wall or isinstance(smooth, Calibrated) or len(column.mass_values))
+        rows = trained.candidate.rows
+        margins = np.exp(rows[:, WALL:ANCHOR][trained.task.catalogues[0].free[kinds_of(rows), WALL:ANCHOR]])
+        sharp = (margins < _SHARP_WALL / evidence.size).any()
+        plain_network = not (sharp or isinstance(smooth, Calibrated) or len(column.mass_values))
         plain_solve = request.depth == 1 and request.solver == "lm" and settings.loss != "squared_error"
         plain_rows = data._windows is None and (is_histogram(data._rows) or data._rows.exact.all())
         if not (plain_network and plain_solve and plain_rows and evidence.tiled):
