@@ -40,7 +40,9 @@ for years in range(1, 7):
 # %%
 # Would a textbook family do? The test censors each of its resamples as the trial's data were censored.
 for family in ("weibull", "lognormal"):
-    result = goodness_of_fit(MixtureCDFRegressor(family, 1), X, censored=censored, n_resamples=99, random_state=0)
+    result = goodness_of_fit(
+        MixtureCDFRegressor(family, 1), X, censored=censored, n_resamples=99, random_state=0
+    )
     print(f"{family:10} p = {result.pvalue:.3f}")
 
 # %%

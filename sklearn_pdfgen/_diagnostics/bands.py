@@ -133,7 +133,10 @@ def confidence_band(
             f"{_MAX_VALUES // n_resamples:,}. A few hundred draw a smooth band."
         )
     refits = bootstrap.run(quantity.measure, n_resamples, n_jobs, random_state, verbose)
-    low, high = map(quantity.result_codec.decode, _limits(refits, estimate, level))
+    low, high = _limits(refits, estimate, level)
+    if bootstrap.has_second_layer and method in ("pdf", "pmf", "hazard"):
+        low, high = _with_mirror_image(low, high, estimate)
+    low, high = map(quantity.result_codec.decode, (low, high))
     band = Bunch(low=low, high=high, estimate=result[()], at=points)
     if at is not None and np.ndim(at) == 0:
         band = Bunch(**{name: values[0] for name, values in band.items()})
@@ -191,6 +194,16 @@ def _limits(refits: Array, estimate: Array, level: float) -> tuple[Array, Array]
         return np.take_along_axis(ordered, rank[None] - 1, axis=0)[0]
 
     return np.minimum(limit(-1), estimate), np.maximum(limit(1), estimate)
+
+
+@np.errstate(invalid="ignore")
+def _with_mirror_image(low: Array, high: Array, estimate: Array) -> tuple[Array, Array]:
+    """Limits on a density, widened to those of the basic bootstrap: their mirror image in the estimate.
+
+    A second layer flattens sharp peaks, and its refits flatten them again, so often all of them lie on one
+    side of the estimate. The truth then lies about as far on the other, where no percentile can reach.
+    """
+    return np.fmin(low, 2 * estimate - high).clip(0), np.fmax(high, 2 * estimate - low)
 
 
 def _read_points(at: ArrayLike | None, method: object, codec: Codec) -> Array | None:

@@ -53,6 +53,7 @@ class Bootstrap:
     training: Sampler | None = None  # Of the data that were fitted, where those were others
     tail_doubt: bool = False  # Whether each refit of a searched family gets random tails
     batch: BatchRefit | None = None  # Where the refits can do without a search each
+    has_second_layer: bool = False
 
     @classmethod
     def refitting(cls, model: MixtureCDFRegressor, dataset: Dataset) -> Self:
@@ -81,7 +82,8 @@ class Bootstrap:
         source = make_sampler(distribution, data, fit.size, grid, settings.bounds)
         with np.errstate(all="ignore"):
             batch = BatchRefit.of(fit, settings, data)
-        return cls(data, dataset.codec, distribution, settings, fit.size, grid, source, batch=batch)
+        bootstrap = cls(data, dataset.codec, distribution, settings, fit.size, grid, source, batch=batch)
+        return replace(bootstrap, has_second_layer=bool(fit.trained and fit.trained.second_layer_parameters))
 
     @classmethod
     def held_out(cls, model: MixtureCDFRegressor | Distribution, dataset: Dataset) -> Self:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from .._distribution import Distribution
+from .._distribution import Discrete, Distribution
 from .._joint.distribution import JointDistribution
 from .._joint.tabular import draw_rows
 from .._typing import Array
@@ -16,6 +16,7 @@ _DRAWS = 20_000  # They place the levels to a few thousandths of the mass.
 _SIDE = 150
 _MOST_STRIPS = 15  # A discrete feature with more values is drawn as if it were continuous.
 _STRIP = 0.4  # Half the width of a strip, as a share of the distance between values.
+_HEAP_WINDOW = 0.1  # To each side, as a share of the range of the middle 80%.
 _MOST_POINTS = 5000  # More would hide the contours.
 
 
@@ -60,8 +61,23 @@ class _Side:
             )
         axis = choose_axis(partial(np.quantile, draws), shown, scale, crop=True).labelled(marginal.codec)
         x = np.union1d(axis.spaced(_SIDE), np.quantile(draws, np.linspace(0.01, 0.99, _SIDE // 2)))
+        if isinstance(marginal.network, Discrete):
+            x = np.unique(marginal.network.grid.round(x))
         x = x[axis.holds(x) & ~np.isin(x, _lone_masses(marginal))]
         return cls(axis, x, x, gap * _STRIP)
+
+
+def _without_heaps(marginal: Distribution, side: _Side, x: Array) -> Array | float:
+    """The factor that averages a density on a grid over its heaps, which would each get a contour."""
+    network = marginal.network
+    if not (isinstance(network, Discrete) and len(network.masses.values)) or np.isnan(side.values).any():
+        return 1.0
+    plain = marginal._on_floats()
+    step = network.grid.step
+    reach = step * np.ceil(_HEAP_WINDOW * np.ptp(plain.ppf([0.1, 0.9])) / step)
+    # Two windows one step apart, which together are centred on x.
+    mass = sum(plain.cdf(x + reach - shift) - plain.cdf(x - reach - shift) for shift in (0, step))
+    return mass / (4 * reach) / plain.pdf(x)
 
 
 def _lone_masses(marginal: Distribution) -> Array:
@@ -99,6 +115,7 @@ def contour_scene(
         density = np.zeros(x.shape)
         known = ~np.isnan(x + y)
         density[known] = np.exp(joint._on_rows(joint._logpdf, np.column_stack([x[known], y[known]])))
+        density *= _without_heaps(marginals[0], across, x) * _without_heaps(marginals[1], up, y)
         return np.nan_to_num(density * across.axis.jacobian(x) * up.axis.jacobian(y))
 
     density = per_drawn_area(*np.meshgrid(across.values, up.values))

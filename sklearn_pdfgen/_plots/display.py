@@ -323,7 +323,7 @@ def _data_name(observed: DataCurve | None, scene: Scene, options: RowOptions) ->
     if options.truncation is not None:
         allowed.append("truncation")
     if allowed:
-        parts.append(f"allowing for {' and '.join(allowed)}")
+        parts.append("allowing for " + "\nand ".join(allowed))
     if observed and observed.missing:
         parts.append(f"{percent(observed.missing)} missing")
     if scene.hidden > 1e-9:

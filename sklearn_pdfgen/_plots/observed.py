@@ -90,14 +90,18 @@ class DataCurve:
         elif bins is None and self.edges is not None:
             edges = self.histogram(axis, None)[0]
         else:
-            count = bins or int(np.clip(2 * self.size ** (1 / 3), 2, _MOST_BINS / 2))
-            # The last few rows are left out: with the very last, the curve falls to zero.
-            last = min(_LAST_ROWS / max(self.size, 1), 0.25)
+            # By events, not by their shares: where few rows are at risk, one event has a large share.
+            events = self.x[1:][np.diff(self.cdf) > 0] if np.ptp(self.cdf) else self.x
+            count = bins or int(
+                np.clip(2 * self.size ** (1 / 3), 2, np.clip(len(events) / 4, 10, _MOST_BINS / 2))
+            )
+            # The last few are left out: with the very last, the curve falls to zero.
+            last = min(_LAST_ROWS / len(events), 0.25)
             beyond = np.linspace(1, np.sqrt(last), count + 1) ** 2
-            edges = self.quantile(1 - beyond).clip(axis.low, axis.high)
+            edges = np.quantile(events, 1 - beyond, method="lower").clip(axis.low, axis.high)
             if self.grid:
                 lower, upper = self.grid.cell(edges)
-                edges = np.r_[lower[0], upper]
+                edges = np.r_[lower[0], upper[1:]]
             edges = np.unique(edges)
         heights = np.diff(self._at_edges(edges, running(falls))) / np.diff(edges)
         known = np.flatnonzero(np.isfinite(heights)).max(initial=-1) + 1

@@ -120,7 +120,7 @@ CASES = {
     "default, rounded lognormal": Case(stats.lognorm(0.5, scale=10), record=rounded(1.0)),
     "default, censored weibull": Case(WEIBULL, record=censored),
     "default, counts": Case(stats.nbinom(3, 0.3)),
-    "default, second layer": Case(Mixture(*(stats.norm(k, 0.2) for k in range(30))), rows=1000),
+    "default, second layer": Case(Mixture(*(stats.norm(k, 0.2) for k in range(31))), rows=1000),
 }
 # Each with the level of the quantile, and the least coverage in percent.
 TAILS = {
@@ -162,12 +162,16 @@ def covered(case, rng, n_resamples):
     levels = zeros + (1 - zeros) * LEVELS
     x = case.truth.ppf(levels)
 
-    def curves(d):
-        return np.array([d.cdf(x), d.pmf(x) if hasattr(case.truth, "pmf") else d.pdf(x), d.ppf(levels)])
+    def share(method, at, truth):
+        band = confidence_band(model, at=at, method=method, **data, n_resamples=n_resamples, random_state=rng)
+        return np.mean((band.low <= truth) & (truth <= band.high), axis=-1)
 
-    band = confidence_band(model, method=curves, **data, n_resamples=n_resamples, random_state=rng)
-    truth = curves(case.truth)
-    return np.mean((band.low <= truth) & (truth <= band.high), axis=1)
+    def curves(d):
+        return np.array([d.cdf(x), d.ppf(levels)])
+
+    density = "pmf" if hasattr(case.truth, "pmf") else "pdf"
+    of_cdf, of_ppf = share(curves, None, curves(case.truth))
+    return of_cdf, share(density, x, getattr(case.truth, density)(x)), of_ppf
 
 
 def covered_quantile(case, rng, level, n_resamples):
@@ -182,7 +186,7 @@ def summarize(outcomes, low, high):
         return "", False
     rate = 100 * np.mean(outcomes)
     # Where all data sets agree, the error is still about one of them.
-    error = 100 * max(stats.sem(np.asarray(outcomes, float)), 1 / len(outcomes))
+    error = 100 * (stats.sem(np.asarray(outcomes, float)) or 1 / len(outcomes))
     missed = not low - 2 * error <= rate <= high + 2 * error
     return f"{rate:.1f} ± {error:.1f}" + " (missed)" * missed, missed
 
