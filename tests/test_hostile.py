@@ -117,6 +117,10 @@ def may_refuse(causes):
             raise
 
 
+def is_crowded(x):
+    return np.ptp(x) < 1e3 * np.spacing(np.abs(x).max())
+
+
 class Case(NamedTuple):
     r: np.random.Generator
     x: np.ndarray
@@ -160,6 +164,7 @@ def truncated_rows(case):
         np.column_stack([x - room[0], x + room[1]]),
     ]
     truncation = windows[r.integers(len(windows))]
+    model.set_params(loss="auto")  # The squared error has no term for truncation.
     if r.random() < 0.3:
         return censored_rows(case, truncation)
     model.fit(case.X, sample_weight=weights, truncation=truncation)
@@ -206,8 +211,7 @@ def cdf_table(case):
 def pdf_table(case):
     r, x, weights, model = case
     y = r.random(len(x)) ** 4 * 10.0 ** r.uniform(-50, 50)
-    values = x[case.weighted]
-    crowded = np.ptp(values) < 1e3 * np.spacing(np.abs(values).max())
+    crowded = is_crowded(x[case.weighted])
     with may_refuse({"A table needs two": case.has_one_value, "too close": crowded}):
         assert_valid(model.set_params(target="pdf", max_iter=20).fit(case.X, y, weights), x)
 
@@ -221,7 +225,9 @@ def histogram(case):
     cumulative, closed = r.random() < 0.3, r.choice(["left", "right"])
     amounts = amounts.cumsum() if cumulative else amounts
     bins = Intervals.from_histogram(amounts, edges, cumulative=cumulative, density=False, closed=closed)
-    with may_refuse({"All rows are censored": len(x) == 1 and edges[-1] == np.inf}):
+    all_open = len(x) == 1 and edges[-1] == np.inf
+    out_of_reach = model.activations != "auto" and is_crowded(x)
+    with may_refuse({"All rows are censored": all_open, "cannot describe the data": out_of_reach}):
         model.set_params(bounds=None).fit(bins)
         assert np.isfinite(model.bic(bins))
         with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):

@@ -75,6 +75,14 @@ def test_a_table_with_heaps_is_interpolated_as_well_as_by_a_cubic():
     assert np.abs(ours(x) - y).mean() < 1.1 * np.abs(cubic(x) - y).mean()
 
 
+def test_a_thin_far_tail_does_not_disturb_the_bulk():
+    x = np.geomspace(0.05, 30, 26)
+    bulk = stats.weibull_min(2)
+    y = 0.98 * bulk.cdf(x) + 0.02 * np.sort(np.random.default_rng(0).random(26)) * (x > 3)
+    between = np.linspace(0.3, 1.8, 50)
+    assert_allclose(fit(x, y).pdf(between), 0.98 * bulk.pdf(between), rtol=0.1)
+
+
 @pytest.mark.parametrize(
     ("x", "y", "masses"),
     [

@@ -21,9 +21,10 @@ _EXACT = 1e-13  # Errors below this are rounding in the CDFs themselves.
 _LEVEL_STEP, _FAR_LEVEL = 0.005, 0.01  # Chosen levels are multiples of this, or lie this far out in a tail.
 _SAMPLE_ROUGHNESS = 2.0  # The median second difference of the log of a sample's spacings, by simulation
 _MOST_PER_STEP = 10  # A table with more values between its rows has too little noise to be worth smoothing.
+_SURELY_SEVERAL = 3  # A lower estimate of that number is within chance of one.
 _ROUGH_ROWS, _RANKED_ROWS = 40, 20  # The rows that it takes to judge that; fewer if y is i / n.
 _DENSITY_STEP = 1e-4  # Of the spacing: a density is the CDF's increment over so narrow a cell.
-_LEAST_FLOATS = 16  # Between two rows of a density table
+_LEAST_FLOATS = 16  # Between two rows, for there to be room for a cell or a knot
 _DENSITY_EXACT = 1e-7  # Of the highest density; the error of that difference.
 
 
@@ -67,6 +68,11 @@ class Table:
         ranks = np.arange(1, len(self.y) + 1) / len(self.y)
         return len(self.y) >= _RANKED_ROWS and np.allclose(self.y, ranks, rtol=1e-6, atol=0)
 
+    @property
+    def is_crowded(self) -> bool:
+        """Whether there are only a few floats between the outer rows, so that no shape can show."""
+        return bool(np.ptp(self.x) < _LEAST_FLOATS * len(self.x) * np.spacing(np.abs(self.x).max()))
+
     def support(self, bounds: Bounds) -> Bounds:
         """The bounds, drawn in to a row of exactly 0 or 1 at which the CDF does not simply fade out."""
         rising = self.rising
@@ -91,7 +97,7 @@ class Table:
         per_step = (_SAMPLE_ROUGHNESS / np.median(np.abs(np.diff(log_slopes, 2)))) ** 2
         if not per_step < _MOST_PER_STEP * min(telling.sum() / _ROUGH_ROWS, 1):
             return None
-        return float(len(self.x) * (1 if ranked else max(per_step, 1)))
+        return float(len(self.x) * (per_step if per_step > _SURELY_SEVERAL else 1))
 
     def merged(self, starts: Array | None = None) -> "Table":
         """One row for each x, or for each run of rows that begins at one of `starts`: their weighted mean."""

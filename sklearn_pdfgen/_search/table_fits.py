@@ -16,7 +16,7 @@ from .._observations.tables import SHORT, Table, cdf_targets, pdf_targets
 from .._typing import Array
 from .export import export
 from .fits import Fit, Settings, fit_samples, report
-from .interpolation import pass_through
+from .interpolation import MET, pass_through
 from .request import Request
 from .stretching import count_forced_modes, count_modes
 from .training import Trained, squared, train
@@ -27,7 +27,8 @@ _PERCENTILES = 100  # With more rows, y = i / n and repeats in x are a sample wi
 _MASS_WIDTH = 1 / 40  # Of the spread: about a hundredth of the range that holds the bulk, as for samples.
 _LITTLE_OUTSIDE, _MOST_OUTSIDE = 0.02, 0.5  # Of the mass, beyond the rows of a density table.
 _LITTLE_NEGATIVE, _POSITIVE_BONUS = 1e-3, 6.0  # A share of the mass; nats.
-_SHORT_SIZE = 500.0  # The sample that a short table stands for: enough to outweigh the prior.
+_MODEST_SIZE = 500.0  # A sample that outweighs the prior, but calls only for the broad shape.
+_LEAST_COVER = 0.01  # Of a step between rows. A second layer that multiplies by more rings far and wide.
 _CLOSE = 0.05  # Of the smallest step between rows. Neurons that miss by more are no guide to the tails.
 _LUCK = 1e-4  # A search tries about a hundred networks, so one table in a hundred has this much luck.
 # For a short table: one mode, no walls to learn, and every moment finite.
@@ -84,13 +85,23 @@ def _fit_base(table: Table, size: float | None, settings: Settings) -> _Base:
     request = replace(request, most_parameters=max(rows - 1, 2))
     settings = replace(settings, request=request, bounds=table.support(settings.bounds))
     searched = _fit_positive(table, size, settings)
-    if rows > SHORT or not table.exact or request.depth > 1 or _explains(searched, table):
+    if size or not table.exact or request.depth > 1 or table.is_crowded:
         return searched
-    # The likelihood, unlike the squared error, does not let a tail fall far short of the outer rows.
+    # The likelihood, unlike the squared error, does not let a tail fall far short of the rows.
+    if rows > SHORT:
+        return searched if _covers(searched, table) else _fit_positive(table, _MODEST_SIZE, settings)
+    if _explains(searched, table):
+        return searched
     has_wall = settings.bounds[0] > -np.inf or _may_start_at_zero(table)
     families = tuple(family for family in _PLAIN if has_wall or not family.walls)
     one_plain = replace(request, activations=families, most=1)
-    return _fit_positive(table, _SHORT_SIZE, replace(settings, request=one_plain))
+    return _fit_positive(table, _MODEST_SIZE, replace(settings, request=one_plain))
+
+
+def _covers(base: _Base, table: Table) -> bool:
+    """Whether the neurons have mass wherever the table rises."""
+    masses = np.exp(base.network.log_mass(table.x[:-1], table.x[1:]))
+    return bool((masses + 2 * table.slack + MET >= _LEAST_COVER * np.diff(table.rising)).all())
 
 
 def _explains(base: _Base, table: Table) -> bool:
