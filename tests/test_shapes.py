@@ -134,3 +134,10 @@ def test_a_survival_curve_that_levels_off(n):
 def test_a_rising_hazard_carries_on():
     t = 10 * np.random.default_rng(0).weibull(2, 3000)
     assert fit(np.minimum(t, 7), censored=t > 7).cdf(12) == approx(1 - np.exp(-1.44), abs=0.08)
+
+
+def test_a_second_layer_strands_no_row():
+    x = np.append(peaks(np.random.default_rng(0), 1000), 1e15)
+    d = fit(x)
+    assert has_second_layer(d)
+    assert d.sf(1e14) == approx(1 / len(x), rel=0.7)

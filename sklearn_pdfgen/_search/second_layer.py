@@ -64,9 +64,14 @@ class SecondLayer:
     def log_evidence(self, network: Network) -> tuple[float, float]:
         """The log-likelihood of the cells under the network, and what a second layer would add to it."""
         knots, masses, counts = self._cells(network)
+        if not len(knots):
+            return 0.0, -np.inf
         expected, covered = _share_out(self._censored, knots, masses)
         fit = counts @ np.log(masses) + self._censored.counts @ np.log(covered)
-        return float(fit), PolyaTree(masses, counts + expected).log_evidence if len(knots) else -np.inf
+        # No layer can help rows that lie beyond the reach of the network's tails.
+        first, last = np.searchsorted(self._knots, knots[[0, -1]])
+        stranded = self._counts[:first].any() or self._counts[last + 2 :].any()
+        return -np.inf if stranded else float(fit), PolyaTree(masses, counts + expected).log_evidence
 
     def add_to(self, network: Network) -> tuple[Network, float]:
         """The network, calibrated if the rows show that it is wrong, and the parameters that this adds."""
@@ -92,10 +97,13 @@ def _even_knots(rows: Rows, evidence: Evidence) -> Array:
     first, last = np.arcsinh((np.array([rows.lower.min(), rows.upper.max()]) - centre) / unit)
     margin = _MARGIN * (last - first)
     x = centre + unit * np.sinh(np.linspace(first - margin, last + margin, count))
-    quantiles = evidence.quantiles(_LEVELS)
+    # The probability is taken from a few quantiles, and from the ends of the data and of their gaps.
+    coarse, levels = evidence.knots[1:-1], evidence.levels[1:-1]
+    gaps = np.diff(coarse, prepend=-np.inf, append=np.inf) > spread
+    quantiles = np.union1d(evidence.quantiles(_LEVELS), coarse[gaps[:-1] | gaps[1:]])
     x = np.unique(np.append(x, quantiles.clip(x[0], x[-1])).clip(*evidence.bounds))
     length = np.arcsinh((x - centre) / unit)
-    position = np.interp(x, quantiles, _LEVELS) + length / np.ptp(length)
+    position = np.interp(x, quantiles, np.interp(quantiles, coarse, levels)) + length / np.ptp(length)
     return np.interp(np.linspace(position[0], position[-1], count + 1)[1:-1], position, x)
 
 
