@@ -11,6 +11,7 @@ from .candidates import Candidate
 from .request import Request
 
 _ROWS_BEYOND = 0.6  # With the neuron's own mass beyond the outermost value, about one row's worth lies there.
+_MOST_BEYOND = 0.1  # Of a neuron's weight, so that tails do not multiply a stray row.
 
 
 def export(task: Task, candidate: Candidate, request: Request, soften: bool) -> Network:
@@ -68,7 +69,7 @@ def _wall_tails(task: Task, rows: Array, weights: Array, neurons: list[Neuron]) 
             scale = float(max(far / 2, 4 * np.spacing(abs(wall))))
             # A density that fades towards its wall already has most of that row outside the data.
             abruptness = np.clip(np.nan_to_num(np.log(far / near), nan=2) / np.log(4), 0.3, 1)
-            share = _ROWS_BEYOND / size * float(abruptness) ** 2
+            share = min(_ROWS_BEYOND / size, _MOST_BEYOND * weight) * float(abruptness) ** 2
             beyond = wall + np.array([0, 3 * scale if upper else -3 * scale])
             covered = sum(
                 w * np.ptp(n.tail(beyond)) for w, n in [*zip(weights, neurons, strict=True), *tails]

@@ -65,7 +65,7 @@ class SecondLayer:
         """The log-likelihood of the cells under the network, and what a second layer would add to it."""
         knots, masses, counts = self._cells(network)
         if not len(knots):
-            return 0.0, -np.inf
+            return -np.inf, 0.0
         expected, covered = _share_out(self._censored, knots, masses)
         fit = counts @ np.log(masses) + self._censored.counts @ np.log(covered)
         # No layer can help rows that lie beyond the reach of the network's tails.

@@ -5,7 +5,7 @@ The likelihood says almost nothing there, so two claims need evidence of their o
 - a variance far above that within the data's range, and above all an infinite one;
 - a wave of events after the end of follow-up, from a neuron that lies nearly all beyond it.
 
-Each costs a few nats of prior probability. A true power tail earns them back within a few hundred rows.
+Each has a price in prior probability, which a true power tail earns back within some hundreds of rows.
 """
 
 from collections.abc import Sequence

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._losses import CellLoss, Objective, SquaredError, Task, UnflooredObjective
+from .._losses import CellLoss, Likelihood, Objective, SquaredError, Task, UnflooredObjective
 from .._losses.catalogue import LOC, WALL, kinds_of
 from .._observations.evidence import Evidence
 from .._observations.tables import Targets
@@ -80,6 +80,9 @@ def train(
 def finish(task: Task, candidate: Candidate, request: Request) -> Trained:
     """Carry a candidate's solve on to the user's tolerance."""
     tol = request.tol * (_WEAKEST_PRIOR if request.is_one_neuron else 1.0)
+    if request.size is None and isinstance(task.loss, Likelihood) and task.loss.partition:
+        # Noise leaves under a nat for each cell. Far above that, a wrong network needs no polish.
+        tol *= max(candidate.loss - len(task.evidence.values), 1.0)
     # A larger or a free network has a neuron to spare for any rows that would underflow.
     problem = UnflooredObjective if 0 < (request.size or 0) <= _FEW_NEURONS else Objective
     solved = solve(task, [candidate], request.max_iter, tol, request.max_iter, problem)
