@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sklearn_pdfgen import Intervals, MixtureCDFRegressor, confidence_band, goodness_of_fit, summarize
+from sklearn_pdfgen._diagnostics.bands import _limits
 from sklearn_pdfgen._diagnostics.bootstrap import Bootstrap
 from sklearn_pdfgen._diagnostics.empirical import Empirical
 from sklearn_pdfgen._diagnostics.inputs import RowOptions, read_samples
@@ -446,3 +447,9 @@ def test_refits_in_one_batch_agree_with_separate_ones(kind):
         for bootstrap in (batched, replace(batched, batch=None))
     )
     assert_allclose(together, apart, atol=0.04)  # The standard errors are 0.15 to 0.4.
+
+
+def test_limits_are_corrected_for_bias():
+    # Refits that fall 0.2 standard errors short of an estimate of 0 put the truth 0.2 above it.
+    refits = stats.norm.ppf(np.arange(1, 20_000) / 20_000, -0.2)
+    assert_allclose(_limits(refits, np.zeros(()), 0.9), stats.norm.ppf([0.05, 0.95], 0.2), atol=0.01)

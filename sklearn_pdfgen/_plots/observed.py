@@ -79,12 +79,12 @@ class DataCurve:
         return float(np.ptp(self.cdf) - np.ptp(shown)) if self.size else 0.0
 
     def life_table(self, axis: PlotAxis, bins: int | Array | None, masses: Array) -> tuple[Array, Array]:
-        """Edges, and the mean hazard between them: the fall of log(1 - CDF) over the width.
+        """Edges, and the central rate between them: the rise of the CDF over the area under 1 - CDF.
 
         Bars hold fewer rows towards the tail, where they would else be very wide. They leave out `masses`.
         """
-        falls = -np.diff(np.log1p(-self.cdf.clip(0, 1)))
-        falls[np.isin(self.x[1:], masses) & (np.diff(self.x) == 0)] = 0.0
+        rises = np.diff(self.cdf)
+        rises[np.isin(self.x[1:], masses) & (np.diff(self.x) == 0)] = 0.0
         if isinstance(bins, np.ndarray):
             edges = bins
         elif bins is None and self.edges is not None:
@@ -95,7 +95,7 @@ class DataCurve:
             count = bins or int(
                 np.clip(2 * self.size ** (1 / 3), 2, np.clip(len(events) / 4, 10, _MOST_BINS / 2))
             )
-            # The last few are left out: with the very last, the curve falls to zero.
+            # The last few are left out: a bar that ends at the very last row is too high.
             last = min(_LAST_ROWS / len(events), 0.25)
             beyond = np.linspace(1, np.sqrt(last), count + 1) ** 2
             edges = np.quantile(events, 1 - beyond, method="lower").clip(axis.low, axis.high)
@@ -103,7 +103,10 @@ class DataCurve:
                 lower, upper = self.grid.cell(edges)
                 edges = np.r_[lower[0], upper[1:]]
             edges = np.unique(edges)
-        heights = np.diff(self._at_edges(edges, running(falls))) / np.diff(edges)
+        x = np.union1d(self.x, edges)
+        areas = np.diff(x) * (1 - np.interp(x[1:] / 2 + x[:-1] / 2, self.x, self.cdf))
+        exposure = np.diff(running(areas)[np.searchsorted(x, edges)])
+        heights = np.diff(self._at_edges(edges, running(rises))) / exposure
         known = np.flatnonzero(np.isfinite(heights)).max(initial=-1) + 1
         return edges[: known + 1], heights[:known].clip(0)
 

@@ -161,7 +161,8 @@ def hazard_scene(distribution: Distribution, observed: DataCurve | None, scale: 
     elif observed is not None:
         edges, heights = observed.life_table(axis, bins, masses)
         if isinstance(network, Discrete):
-            heights = -np.expm1(-heights * network.grid.step)
+            # A row that ends on a value was exposed for only half of its cell.
+            heights = 1 / (1 / (heights * network.grid.step) + 0.5)
         data = (edges, heights) if len(heights) else None
     y_axis = height_axis(axis, (x, y), data, poles=not network.discrete)
     line_style = "joined dots" if network.discrete and len(x) <= MOST_DOTS else "line"

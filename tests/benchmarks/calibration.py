@@ -112,7 +112,7 @@ CASES = {
     "fixed gamma, 30% zeros": Case(Mixture(GAMMA, zeros=0.3), "gamma"),
     "fixed weibull, late entry": Case(WEIBULL, "weibull", late_entry),
     "fixed gamma, deductible": Case(GAMMA, "gamma", deductible),
-    "fixed poisson": Case(stats.poisson(3), "poisson"),
+    "fixed poisson": Case(stats.poisson(3.5), "poisson"),
     "default, normal": Case(NORMAL),
     "default, gamma": Case(GAMMA),
     "default, student": Case(stats.t(4)),
@@ -228,7 +228,13 @@ def main():
     ):
         coverage = np.reshape(repeat(covered, name, case, options.bands, options.resamples), (-1, 3))
         rejected = summarize(repeat(rejects, name, case, options.tests), 3, 7)
-        report(name, rejected, *(summarize(column, 85, 95) for column in coverage.T))
+        # The quantile of a count is often on a limit, which holds it.
+        highs = 95, 95, 100 if hasattr(case.truth, "pmf") else 95
+        report(
+            name,
+            rejected,
+            *(summarize(column, 85, high) for column, high in zip(coverage.T, highs, strict=True)),
+        )
     for name, (case, level, least) in chosen("tails", TAILS, "Covered, %"):
         outcomes = repeat(covered_quantile, name, case, options.bands, level, options.resamples)
         report(name, summarize(outcomes, least, 100))
