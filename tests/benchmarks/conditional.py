@@ -138,7 +138,7 @@ def speed():
         ours, model = seconds(lambda: ConditionalCDFRegressor(random_state=0).fit(frame[train], y[train]))
         boosting, _ = seconds(lambda: fit_boosting(X[train], y[train]))
         forest = RandomForestQuantileRegressor(random_state=0).fit(X[train], y[train])
-        joint = MixtureCDFRegressor(random_state=0).fit(frame.assign(y=y)[train]).distribution_
+        joint = MixtureCDFRegressor(random_state=0).fit(frame.assign(outcome=y)[train]).distribution_
         rows = frame.iloc[new]
         jobs = (
             lambda: model.predict_quantiles(rows, LEVELS),
