@@ -142,7 +142,7 @@ def main():
         "latency",
         "cosine",
         "moyal",
-        "gompertz",
+        "noncentral_t",
         "hyperbolic_secant",
         "inverse_gamma",
     ]
