@@ -209,3 +209,49 @@ def test_codes_that_rows_keep_returning_to(r):
     codes = r.choice(900, 100, replace=False)
     x = r.choice(codes, 10_000, p=r.dirichlet(np.full(100, 3)))
     assert_allclose(fit(x).pmf(codes), (x == codes[:, None]).mean(axis=1), atol=0.004)
+
+
+@pytest.mark.parametrize("arguments", [{"truncation": (0, None)}, {"censored": np.arange(4000) == 0}])
+def test_a_price_list_survives_windows_and_a_censored_row(r, arguments):
+    prices = [9.99, 19.99, 49.99, 99]
+    d = MixtureCDFRegressor().fit(r.choice(prices, (4000, 1)), **arguments).distribution_
+    assert d.point_masses == approx(dict.fromkeys(prices, 0.25), abs=0.03)
+
+
+def test_a_long_price_list_invents_no_prices(r):
+    x = r.choice(np.round(r.lognormal(3, 1, 40)) + 0.99, 3000)
+    assert set(fit(x).rvs(2000, random_state=0)) <= set(x)
+
+
+def test_logarithms_of_counts(r):
+    x = np.log(r.zipf(2, 1000))
+    d = fit(x)
+    assert d.cdf([-1e-9, 0]) == approx([0, np.mean(x == 0)], abs=0.01)
+    assert d.mean() == approx(x.mean(), abs=0.03)
+
+
+def test_a_table_of_shares():
+    totals = np.array([1000.5, 520.2, 1500.7, 3000.1, 4000.9])
+    assert_allclose(fit([1, 2, 3, 4, 5], totals).pmf([1, 2, 3, 4, 5]), totals / totals.sum())
+    assert fit([0, 1], [0.9, 0.1]).mean() == approx(0.1)
+
+
+def test_coarse_frequency_tables_in_one(r):
+    tables = [np.unique(r.poisson(2, 5000), return_counts=True) for _ in range(3)]
+    assert model(*np.hstack(tables)).n_effective_ == approx(15_000)
+
+
+@pytest.mark.parametrize("seed", [7, 23])
+def test_survey_weights_on_counts(seed):
+    r = np.random.default_rng(seed)
+    assert 250 < model(r.poisson(4, 400), r.integers(100, 3000, 400)).n_effective_ < 400
+
+
+def test_a_join_of_whole_amounts_is_not_memorised(r):
+    m = model(np.repeat(r.lognormal(10, 0.5, 300).round(), r.geometric(0.1, 300)))
+    assert m.n_effective_ < 300
+    assert m.score_samples(r.lognormal(10, 0.5, (500, 1)).round()).mean() > -11
+
+
+def test_a_converter_ends_at_its_last_code(r):
+    assert fit(np.clip(r.normal(500, 400, 3000), 0, 1023).round()).support() == (0, 1023)

@@ -115,3 +115,18 @@ def test_intervals(r):
 def test_a_row_outside_its_window():
     with pytest.raises(ValueError, match="3 in row 1 lies outside its window"):
         fit(np.array([7.0, 3, 9]), truncation=[[1, 9], [4, 9], [2, 9]])
+
+
+def test_one_stray_tie_does_not_close_every_window(r):
+    x, entry = r.geometric(0.3, 8000), r.integers(0, 5, 8000)
+    x, entry = x[x > entry], entry[x > entry]
+    entry[0] = x[0]
+    d = fit(x, truncation=(entry, None))
+    assert d.sf(3) / d.sf(1) == approx(0.49, abs=0.03)
+
+
+def test_rounded_lifetimes_with_exact_entry_times(r):
+    x, _, low, _ = delayed_entry(r, 3000, 1e9)
+    m = MixtureCDFRegressor().fit(x.round()[:, None], truncation=(low, None))
+    assert_allclose(m.distribution_.sf([3, 6, 10]), stats.weibull_min(2, scale=10).sf([3, 6, 10]), atol=0.04)
+    assert np.isfinite(m.score(x.round()[:, None], truncation=(low, None)))

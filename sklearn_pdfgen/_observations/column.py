@@ -3,14 +3,14 @@
 This is decided once, here. The fits of one feature and of several, and the diagnostics, all read the record.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from .._distribution import Grid
 from .._typing import Array
-from . import ends, rounding
+from . import ends, lists, rounding
 from .compression import compress
 from .evidence import UNBOUNDED, Bounds
 from .intervals import Intervals
@@ -21,9 +21,6 @@ from .ties import LEAST_HEAP, MAX_POINT_MASSES
 _MAX_SIZE = 1e10  # Beyond this, rounding in the likelihood would pass for evidence.
 _MASS_WIDTH = 0.01  # Of the range between these quantiles of the other rows:
 _BULK = np.array([0.1, 0.9]) + 1e-9
-_HANDFUL = 12  # Values on a grid. With more, a smooth curve through them says more than their counts do.
-_LISTED = 40  # The same for values that fill no grid. More may be a few rows that were copied.
-_UNLISTED = 0.02  # The most that Good and Turing's chance of a new value may be, for a list to be complete.
 _APART = 2  # More heaps than this are a habit of recording, and a textbook fit takes them as they are.
 
 
@@ -67,6 +64,8 @@ class Reading(NamedTuple):
 def read_column(summary: Intervals, hints: Hints) -> Reading:
     """Decide what the column is. Call with NumPy's warnings off."""
     rows = _within(compress(summary._rows, summary._whole), hints.bounds)
+    if summary._windows and summary._windows.cut_cells and hints.discrete is None:
+        hints = replace(hints, discrete=False)
     rows, grid, discrete = _put_on_grid(rows, summary._whole, hints)
     # A grid explains ties even where the user has the values fitted as exact.
     tally = Tally.of(rows, summary._whole, find_grid(rows, summary._whole) if hints.resolution == 0 else grid)
@@ -74,14 +73,23 @@ def read_column(summary: Intervals, hints: Hints) -> Reading:
     # Where the data end the distribution may end too, unless a family or a window says otherwise.
     may_end = not hints.shape_given and summary._windows is None
 
-    if hints.discrete is not False and rows.exact.all():
-        on_grid = bool(grid and grid.holds(rows.lower).all())
-        if (may_end and hints.point_masses and _is_complete_list(tally)) or (discrete and not grid):
+    on_grid = bool(grid and grid.holds(tally.values).all())
+    if hints.discrete is not False and (rows.exact == rows.bounded).all():
+        may_list = hints.point_masses and not hints.shape_given
+        listed = may_list and (may_end or not tally.fills_grid) and lists.is_list(tally)
+        counted = discrete or rounding.are_whole(tally.values)
+        tabled = may_list and counted and lists.is_table_of_shares(tally, summary._whole)
+        if rows.exact.all() and (tabled or (listed and lists.is_complete(tally)) or (discrete and not grid)):
             discrete = True
             shares = np.ones(len(shares))
             size = tally.size
             grid = grid if on_grid else None
-        elif on_grid and tally.fills_grid and _is_coarse(tally.counts * (1 - shares)):
+        elif listed and not tally.fills_grid:
+            # As in a Dirichlet process, the first row with each value came from the smooth part.
+            repeated = np.where(tally.counts >= LEAST_HEAP, 1 - 1 / tally.counts, 0.0)
+            shares[tally.places] = np.maximum(shares[tally.places], repeated)
+            size = tally.size
+        elif on_grid and tally.fills_grid and lists.is_coarse(tally.counts * (1 - shares[tally.places])):
             discrete = True
     if discrete and not grid and not shares.min() == 1 <= len(shares) <= MAX_POINT_MASSES:
         raise ValueError(
@@ -90,8 +98,11 @@ def read_column(summary: Intervals, hints: Hints) -> Reading:
         )
 
     bounds = hints.bounds
-    if may_end and not discrete:
-        bounds, shares = ends.find_limits(rows, shares, bounds)
+    if may_end:
+        bounds = ends.find_limits(rows, shares, bounds)
+    if grid and not discrete:
+        # Only the inner half of the cell of a limit has other rows.
+        shares = np.where((shares > 0) & np.isin(rows.lower, bounds), (1 + shares) / 2, shares)
     size = float(np.clip(size, 1, _MAX_SIZE))
     counts = rows.counts * (size / rows.counts.sum())
     rest = rows._replace(counts=counts * (1 - shares)).take(shares < 1)
@@ -164,26 +175,6 @@ def _explain_ties(rows: Rows, tally: Tally, hints: Hints, discrete: bool) -> tup
     if hints.one_neuron and len(ties.places) > _APART:
         shares[rows.lower != 0] = 0
     return shares, tally.size / ties.copies
-
-
-def _is_complete_list(tally: Tally) -> bool:
-    """Whether a new row will be one of the values that were seen, as with flags, ratings and prices."""
-    counts = tally.counts
-    if len(counts) <= 2:
-        return len(counts) == 1 or bool(counts.sum() > LEAST_HEAP and counts.max() > 1.5)
-    if tally.cells is None or not tally.fills_grid:
-        chance_of_new = ((counts < 1.5).sum() + 0.5) / counts.sum()
-        longest = _LISTED if np.median(counts) >= LEAST_HEAP else _HANDFUL
-        return len(counts) <= longest and bool(chance_of_new < _UNLISTED)
-    starts = tally.values[0] == 0 or ends.ends_abruptly(counts, tally.cells)
-    stops = ends.ends_abruptly(counts[::-1], tally.cells[::-1])
-    return len(counts) <= _HANDFUL and starts and stops and counts.min() >= LEAST_HEAP
-
-
-def _is_coarse(counts: Array) -> bool:
-    """Whether a smooth density would misstate these cells: they are few, or two hold most of the rows."""
-    repeated = counts.sum() >= LEAST_HEAP * len(counts)
-    return bool(repeated and (len(counts) <= _HANDFUL or np.sort(counts)[-2:].sum() > counts.sum() / 2))
 
 
 def _mass_width(rows: Rows, masses: Array) -> float:

@@ -9,32 +9,29 @@ from .evidence import Bounds
 from .rows import Rows
 
 _NEAR_LIMIT = 0.05  # Of the range of the other rows.
-_CLIFF = 12.0  # Rows. A cell that should hold so many, and is empty, lies beyond the end of a scale.
+CLIFF = 12.0  # Rows. A cell that should hold so many, and is empty, lies beyond the end of a scale.
 
 
 def ends_abruptly(counts: Array, cells: Array) -> bool:
     """Whether the cell before the first is empty though the first two suggest many rows for it."""
     following = counts[1] if len(counts) > 1 and abs(cells[1] - cells[0]) < 1.5 else counts[0]
-    return bool(counts[0] * min(counts[0] / following, 1) >= _CLIFF)
+    return bool(counts[0] * min(counts[0] / following, 1) >= CLIFF)
 
 
-def find_limits(rows: Rows, shares: Array, bounds: Bounds) -> tuple[Bounds, Array]:
-    """A point mass at an end of the data, with other rows up against it, is a limit such as a sensor's.
-
-    Returns the bounds with those limits, and the shares. Only the inner half of such a cell has other rows.
-    """
-    limits, shares = list(bounds), shares.copy()
-    others = rows.take(shares == 0)
+def find_limits(rows: Rows, shares: Array, bounds: Bounds) -> Bounds:
+    """The bounds, narrowed to an outermost point mass that is zero, or has other rows up against it."""
+    others = rows.take(shares < 1)
     if len(others.counts) < 2 or not rows.bounded.all():
-        return bounds, shares
+        return bounds
+    limits = list(bounds)
     reach = _NEAR_LIMIT * (others.upper.max() - others.lower.min())
-    for end, nearest in ((0, others.lower.min()), (-1, others.upper.max())):
+    for end, inner in ((0, rows.lower[1]), (-1, rows.upper[:-1].max())):
         value = rows.lower[end]
+        outermost = shares[end] > 0 and (end == 0 or value > inner)
         # Across zero the point mass is a code, such as -1 for "unknown", and zero is the likelier wall.
-        if shares[end] and 0 < (nearest - value) * (-1 if end else 1) < reach and nearest * value >= 0:
+        if outermost and (value == 0 or (abs(inner - value) < reach and inner * value >= 0)):
             limits[end] = float(value)
-            shares[end] = (1 + shares[end]) / 2
-    return (limits[0], limits[1]), shares
+    return limits[0], limits[1]
 
 
 def with_lowest(grid: Grid, rows: Rows, bounds: Bounds) -> Grid:

@@ -47,7 +47,8 @@ class Windows(NamedTuple):
     """Under truncation, the ranges in which values could have been seen, each with the count of its rows."""
 
     rows: Rows
-    closed: bool  # Whether some value lies on its lower limit, which therefore belongs to the windows
+    closed: bool  # Whether values lie on their lower limits, which therefore belong to the windows
+    cut_cells: bool = False  # Whether the limits were applied before the values were rounded
 
 
 def merge(*parts: Rows) -> Rows:

@@ -32,7 +32,7 @@ def read_sample(summary: Intervals, hints: Hints) -> Sample:
     column = reading.column
     windows = summary._windows and summary._windows.rows
     discrete = column.kind == "discrete"
-    if windows and (discrete or not hints.one_neuron):
+    if windows and column.grid and (discrete or not hints.one_neuron):
         lower, upper = unround_windows(*windows.ends, column.grid, discrete, column.closed_windows)
         windows = windows._replace(lower=lower, upper=upper)
     if not len(reading.rest.counts):

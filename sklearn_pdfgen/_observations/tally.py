@@ -14,12 +14,13 @@ from .._distribution import Grid
 from .._typing import Array
 from . import rounding
 from .rows import Rows
-from .ties import MAX_POINT_MASSES, Ties, explain_ties
+from .ties import LEAST_HEAP, MAX_POINT_MASSES, Ties, explain_ties
 
-_FEWEST_CELLS = 8  # Fewer counts may share a factor, or look smooth, by chance.
+_FEWEST_CELLS = 8  # Fewer counts may share a factor by chance.
 _CODE_ROWS = 4  # The median count of a code. A bootstrap leaves one or two.
-_CODE_GAP = 100  # Steps. Numbers with two more digits than it takes to tell them apart are measurements.
-_SMOOTHER = 10.0  # Counts that scatter this many times less than their weights would make them are real.
+_CODE_GAP = 25  # Steps. Numbers with far more digits than it takes to tell them apart are measurements.
+_LEAST_SLOPE = 0.2  # Of log rows on log total: near 1 for a survey, and near 0 for tables.
+_WIDE_CELL = 0.05  # Of the rows. A value with more is no mere rounding of its neighbourhood.
 
 
 def count_tied(rows: Rows, whole: bool) -> Array:
@@ -72,10 +73,17 @@ class Tally:
         cells = grid and grid.position(values)
         among_bins = single.sum() < min(_FEWEST_CELLS, len(single))
         codes = whole and not filled and _are_codes(rows, cells)
-        if codes and len(values) <= MAX_POINT_MASSES:
-            cells = None  # Two codes that happen to be adjacent do not explain each other.
         real = filled or uneven or among_bins or codes
+        lumpy = uneven and counts.max() > _WIDE_CELL * counts.sum()
+        if (codes or lumpy) and (counts >= LEAST_HEAP).sum() <= MAX_POINT_MASSES:
+            # Such values stand for themselves, and neighbours do not explain each other.
+            cells = None
+            uneven = False
         return cls(places, values, counts, single, cells, filled, uneven, not real, size)
+
+    @property
+    def occupancy(self) -> float:
+        return _occupancy(self.values, self.counts)
 
     def explain(self, finely: bool = False) -> Ties:
         """The ties, with places among all the rows.
@@ -95,13 +103,21 @@ def _are_codes(rows: Rows, cells: Array | None) -> bool:
     return bool(repeats >= _CODE_ROWS and np.median(np.diff(cells)) <= _CODE_GAP)
 
 
+def _occupancy(values: Array, counts: Array) -> float:
+    """The share of the rows whose next cell is not empty."""
+    if len(values) < 2:
+        return 0.0
+    gaps = np.diff(values)
+    return float(np.average(gaps < 1.5 * gaps.min(), weights=np.minimum(counts[1:], counts[:-1])))
+
+
 def _are_survey_weights(rows: Rows) -> bool:
-    weight = rows.squares.sum() / rows.counts.sum()
-    if weight == 1 or (rows.squares >= rows.counts**2).all():
+    """In a survey, a value's total grows with the rows that name it. In frequency tables it does not."""
+    named = count_tied(rows, whole=False)
+    if (rows.squares == rows.counts).all() or named.max() < 1 + 1e-9:
         return False
-    if len(rows.counts) < _FEWEST_CELLS:
-        return True
-    # Several frequency tables in one also name values again. The roots of real counts have the variance 1/4,
-    # so their third differences have 5, whose median square is 0.455 of that.
-    scatter = np.median(np.diff(np.sqrt(rows.counts), 3) ** 2) / (5 * 0.455)
-    return bool(_SMOOTHER * max(scatter, 1.0) > weight)
+    if np.average(named < 1.5, weights=rows.counts) > 0.5:
+        # A sample that seldom names a value twice also leaves cells empty.
+        return _occupancy(rows.lower, rows.counts) < 0.9
+    covariance = np.cov(np.log(rows.counts), np.log(named), aweights=rows.counts, ddof=0)
+    return bool(covariance[0, 1] > _LEAST_SLOPE * covariance[0, 0])

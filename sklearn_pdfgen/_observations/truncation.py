@@ -15,17 +15,26 @@ from .column import Column
 from .evidence import Bounds, Evidence, with_ends
 from .intervals import Intervals
 from .rows import Rows, Windows, merge, narrow, snap
+from .tally import find_grid
 
 _TWO_SIDED_ENDS = 62  # Where both limits vary, the windows are as many as the pairs of their ends.
 _MOST_WINDOWS = 2000  # Their table with the cells is solved in about a second.
+_STRAY_SHARE = 0.1  # Of the rows one step above the limit.
 _ROUNDS = 200  # Of the self-consistency equations for point masses.
 
 
 def check_windows(lower: Array, upper: Array, windows: Array) -> tuple[Array, Array]:
-    """The part of each row (lower, upper] that lies inside its window. A row with none is an error."""
+    """The part of each row (lower, upper] that lies inside its window. A row with none is an error.
+
+    A value that was rounded, while its limits were not, needs only its cell to reach into the window.
+    """
+    exact = lower == upper
     low, high = windows.T
+    if (exact & ((lower < low) | (upper > high))).any():
+        slack = _step_within_windows(lower[exact], windows) / 2 * exact
+        low, high = low - slack, high + slack
     inside = np.maximum(lower, low), np.minimum(upper, high)
-    outside = np.flatnonzero(np.where(lower == upper, inside[0] > inside[1], inside[0] >= inside[1]))
+    outside = np.flatnonzero(np.where(exact, inside[0] > inside[1], inside[0] >= inside[1]))
     if len(outside):
         i = outside[0]
         row = f"The value {lower[i]:g}" if lower[i] == upper[i] else f"The range ({lower[i]:g}, {upper[i]:g}]"
@@ -43,20 +52,46 @@ def truncate(data: Intervals, windows: Array) -> Intervals:
         rows = data._rows
         lower, upper = check_windows(*rows.ends, windows[:1])
         result = Intervals._of(merge(rows._replace(lower=lower, upper=upper)), data._whole)
-        windows, weights = windows[:1], rows.counts.sum(keepdims=True)
+        windows = windows[:1]
+        counts = rows.counts
+        weights = counts.sum(keepdims=True)
     elif data._given is not None and len(windows) == len(data._given[0]):
         lower, upper, weights = data._given
         lower, upper = check_windows(lower, upper, windows)
         result = Intervals(lower, upper, weights)
+        counts = weights
     else:
         raise ValueError(
             f"truncation has {len(windows)} windows. Give one for each row that Intervals(lower, upper) was "
             "given. A histogram, a summary or a saved Intervals takes a single pair (low, high)."
         )
     low, high = windows.T
-    on_limit = (lower == upper) & (lower == low) & (weights > 0)
-    result._windows = Windows(merge(Rows(low, high, weights, weights)), bool(on_limit.any()))
+    exact = lower == upper
+    on_limit = exact & (lower == low)
+    closed = _limits_are_closed((lower - low)[exact], counts[exact])
+    if not closed and len(low) == len(lower):
+        low = np.where(on_limit, np.nextafter(low, -np.inf), low)
+    outside = exact & ((lower < low) | (upper > high))
+    closed |= len(low) < len(lower) and on_limit.any()
+    result._windows = Windows(merge(Rows(low, high, weights, weights)), bool(closed), bool(outside.any()))
     return result
+
+
+@np.errstate(all="ignore")
+def _step_within_windows(values: Array, windows: Array) -> float:
+    """The step of values that were rounded while their many limits were not; or else zero."""
+    ones = np.ones(len(values))
+    grid = find_grid(merge(Rows(values, values, ones, ones)), whole=True)
+    limits = np.unique(windows[np.isfinite(windows)])
+    return grid.step if grid and len(limits) > 2 and grid.holds(limits).mean() < 0.5 else 0.0
+
+
+def _limits_are_closed(excess: Array, counts: Array) -> bool:
+    """Whether rows are about as common on their lower limit as just above it, and so no stray tie."""
+    above = excess[excess > 0].min(initial=np.inf)
+    return bool(
+        counts[excess == 0].sum() > _STRAY_SHARE * counts[(excess > 0) & (excess < 1.5 * above)].sum()
+    )
 
 
 def unround_windows(
@@ -81,7 +116,9 @@ def log_chance_seen(
 
     Rows on a grid are scored by their whole cells, so their windows hold whole cells too.
     """
-    low, high = windows.T
+    # The window of a rounded row is widened to hold its cell.
+    low = np.where(lower == upper, np.minimum(windows[:, 0], lower), windows[:, 0])
+    high = np.where(lower == upper, np.maximum(windows[:, 1], upper), windows[:, 1])
     closed = ((lower == upper) & (lower == low)) | bool(column and column.closed_windows)
     grid = column.grid if column else None
     unrounded = network.inner if isinstance(network, Discrete) else network
