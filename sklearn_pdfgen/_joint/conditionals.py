@@ -46,7 +46,9 @@ class ConditionalBlock(NamedTuple):
         """The likeliest level, or the mean."""
         if feature.codec.kind == "levels":
             return np.asarray(feature.values[self.probabilities.argmax(axis=1)])
-        return self.as_array(feature, Codec()).mean()
+        means = self.as_array(feature, Codec()).mean()
+        # Far from the data a mean rests on the model's form alone, and one wild cell would cause another.
+        return np.where(self.far, means.clip(*feature.seen), means)
 
     @classmethod
     def of_margin(cls, mixture: ScoreMixture, j: int) -> "ConditionalBlock":

@@ -1,7 +1,6 @@
 """The distribution of several features, as users hold it."""
 
 import warnings
-from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -12,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from .._distribution import Distribution, Portable, State
 from .._distribution.batches import LARGE
-from .._distribution.text import shorten, show_value
+from .._distribution.text import count_names, shorten, show_value
 from .._typing import Array, Random, Seed
 from .._validation.codecs import Codec
 from .._validation.frames import encode_table, named_columns
@@ -498,8 +497,7 @@ def _describe(feature: Feature) -> str:
     if feature.codec.kind == "levels":
         return f"{len(feature.values)} levels"
     margin = Distribution(feature.network) if feature.network else None
-    kinds = Counter(component.name for component in margin.components) if margin else {}
-    names = [name if count == 1 else f"{count} {name}" for name, count in kinds.items()]
+    names = [count_names(c.name for c in margin.components)] if margin and margin.components else []
     values = [*feature.values, *(margin.point_masses if margin else ())]
     masses = [f"point mass at {show_value(value, feature.codec)}" for value in values]
     text = " + ".join(names + (masses if len(masses) < 4 else [f"{len(masses)} point masses"]))

@@ -123,7 +123,7 @@ def solve_mixture(
 
 
 @dataclass
-class _Moments:
+class _WeightedSums:
     """Each neuron's weighted sums of the rows' offsets from its origin, and of their outer products."""
 
     origins: Array
@@ -131,7 +131,7 @@ class _Moments:
     second: Array
 
     @classmethod
-    def about(cls, origins: Array) -> "_Moments":
+    def about(cls, origins: Array) -> "_WeightedSums":
         return cls(origins, np.zeros(origins.shape), np.zeros((*origins.shape, origins.shape[1])))
 
     def add(self, values: Array, weights: Array) -> None:
@@ -184,7 +184,7 @@ class _Iteration:
     def _first_moments(self) -> None:
         """Moments from the responsibilities alone, with missing scores as `latent` has them."""
         weights = self.resp * self.rows.weights
-        self.moments = _Moments.about(weights @ self.latent.means.T / weights.sum(axis=1, keepdims=True))
+        self.moments = _WeightedSums.about(weights @ self.latent.means.T / weights.sum(axis=1, keepdims=True))
         for block in self.blocks:
             offsets = self.latent.means.take(block.rows, axis=1) - self.moments.origins[:, :, None]
             self.moments.add(offsets, weights[:, block.rows])
@@ -246,13 +246,13 @@ class _Iteration:
         """Update the responsibilities, the moments and the latent scores; return the held-out densities."""
         rows, latent = self.rows, self.latent
         normals = Normals(parameters.means, parameters.covariances)
-        self.moments = _Moments.about(parameters.means)
+        self.moments = _WeightedSums.about(parameters.means)
         self.judged = []
         resp = np.empty(self.resp.shape)
         held_out = latent.entropy.copy()
-        celled = rows.celled
-        gradients = np.empty((len(celled), len(rows)))
-        variances = np.where(rows.cells, latent.variances[celled], 0.0)
+        moving = np.array(list(rows.wide_cells), dtype=int)
+        gradients = np.empty((len(moving), len(rows)))
+        variances = latent.variances * ~rows.missing if rows.has_cells else None
         # The floor counts as noise in the scores, or rows that lie exactly on a plane would seem too near.
         floor_distances = _FLOOR * np.einsum("kij,kij->k", normals.whitening, normals.whitening)[:, None]
         for block in self.blocks:
@@ -261,8 +261,8 @@ class _Iteration:
             shown = len(latent.means) - len(block.patterns)
             distances, logs = self._leave_out(parameters, offsets, index, shown)
             distances += floor_distances
-            if len(celled):
-                distances += normals.precisions[:, celled, celled] @ variances.take(index, axis=1)
+            if variances is not None:
+                distances += np.diagonal(normals.precisions, axis1=1, axis2=2) @ variances.take(index, axis=1)
             some = slice(None, None, len(rows) // _DEGREES_ROWS + 1)
             self.judged.append((distances[:, some], logs[:, some], index[some]))
             share, precisions, log_density = _student_posterior(distances, logs, shown, parameters.degrees)
@@ -274,17 +274,18 @@ class _Iteration:
             self.moments.add(offsets.values, weights * precisions)
             if len(block.patterns):
                 self.moments.add_hidden(block, offsets.hidden_covariances, weights)
-            if len(celled):
+            if len(moving):
                 pulled = (offsets.values * (share * precisions)[:, None]).reshape(-1, len(index))
-                gradients[:, index] = np.hstack(list(normals.precisions[:, celled])) @ pulled
+                gradients[:, index] = np.hstack(list(normals.precisions[:, moving])) @ pulled
         self.resp = resp
         self.within = np.zeros(parameters.means.shape)
-        if len(celled):
-            pulls = resp * self.latent_precisions
-            self.within[:, celled] = (pulls * rows.weights) @ variances.T
-            self.latent = self._move_in_cells(
-                normals.precisions[:, celled[:, None], celled], pulls, gradients
-            )
+        if variances is not None:
+            weights = resp * self.latent_precisions
+            self.within = (weights * rows.weights) @ variances.T
+            if len(moving):
+                self.latent = self._move_in_cells(
+                    normals.precisions[:, moving[:, None], moving], weights, gradients
+                )
         return held_out
 
     def _leave_out(
@@ -330,22 +331,24 @@ class _Iteration:
                 product[:] = 1
         return logs.T
 
-    def _move_in_cells(self, precisions: Array, pulls: Array, gradients: Array) -> LatentScores:
-        """One pass over the features that have cells, each given the latest means of the others."""
+    def _move_in_cells(self, precisions: Array, weights: Array, gradients: Array) -> LatentScores:
+        """One pass over the features that have wide cells, each given the latest means of the others.
+
+        A row sees the neurons' `precisions` under its `weights` r u, and has those `gradients` of q / 2.
+        """
         rows = self.rows
         means = self.latent.means.copy()
         variances = self.latent.variances.copy()
-        entropy = np.zeros(len(rows))
-        for i, j in enumerate(rows.celled):
-            cells = rows.cells[i] if not rows.cells[i].all() else slice(None)
-            curvatures = precisions[:, i, i:].T @ pulls
-            deviation = curvatures[0, cells] ** -0.5
-            centre = means[j, cells] - gradients[i, cells] * deviation**2
+        entropy = rows.fixed_entropy.copy()
+        for i, (j, cells) in enumerate(rows.wide_cells.items()):
+            curvatures = precisions[:, i, i:].T @ weights
+            deviation = 1 / np.sqrt(curvatures[0][cells])
+            centre = means[j][cells] - gradients[i][cells] * deviation**2
             inside = cell_moments(
-                (rows.lower[j, cells] - centre) / deviation, (rows.upper[j, cells] - centre) / deviation
+                (rows.lower[j][cells] - centre) / deviation, (rows.upper[j][cells] - centre) / deviation
             )
-            means[j, cells] = centre + deviation * inside.mean
-            variances[j, cells] = deviation**2 * inside.variance
+            means[j][cells] = centre + deviation * inside.mean
+            variances[j][cells] = deviation**2 * inside.variance
             entropy[cells] += inside.entropy + np.log(deviation)
             gradients[i:] += curvatures * (means[j] - self.latent.means[j])
         return LatentScores(means, variances, entropy)

@@ -25,7 +25,7 @@ def export(
 ) -> ScoreMixture:
     """The average of the mixtures. `stated` lists the features whose states `rows` has."""
     wide_range = min(member.degrees for member in members) < _HEAVY or len(rows.lower) > _FEW_FEATURES
-    count = _SCALES if wide_range and not len(rows.celled) else _FEWER_SCALES
+    count = _SCALES if wide_range and not rows.has_cells else _FEWER_SCALES
     weights, scales = [], []
     for member in members:
         chances, variances = _scales(member.degrees, member.counts.sum(), count)

@@ -19,6 +19,7 @@ _LEAST_WEIGHT = 1e-100  # Of the greatest. The square of a weight must not under
 _MANY_ROWS = 30  # So many counts have a common divisor by chance less than once in 1e9 times.
 _MAX_SCORE = 1e4  # Keeps one wild value from swamping a covariance in rounding error.
 _FLAT = 0.003  # In training, a cell of scores this narrow is as good as its middle.
+_WIDE = 0.2  # A narrower cell has a deviation under 0.06, which is small beside that of most neurons.
 _UNSEEN = 1e-12  # The frequency of a state that no row has.
 
 
@@ -196,14 +197,20 @@ class ScoredRows:
         return np.asarray(len(self.lower) - self.missing.sum(axis=0))
 
     @cached_property
-    def celled(self) -> Array:
-        """The features that have cells."""
-        return np.flatnonzero(((self.lower < self.upper) & ~self.missing).any(axis=1))
+    def has_cells(self) -> bool:
+        return bool(((self.lower < self.upper) & ~self.missing).any())
 
     @cached_property
-    def cells(self) -> Array:
-        """For each of those, which rows are cells."""
-        return np.asarray(((self.lower < self.upper) & ~self.missing)[self.celled])
+    def wide_cells(self) -> dict[int, Array]:
+        """For each feature with cells so wide that the rest of a row matters within them, those rows."""
+        wide = (self.upper - self.lower > _WIDE) & ~self.missing
+        return {j: np.flatnonzero(wide[j]) for j in np.flatnonzero(wide.any(axis=1)).tolist()}
+
+    @cached_property
+    def fixed_entropy(self) -> Array:
+        """That of the scores in the other cells, which stay as the first layer has them."""
+        wide = self.upper - self.lower > _WIDE
+        return LatentScores.standard(np.where(wide, 0.0, self.lower), np.where(wide, 0.0, self.upper)).entropy
 
     @cached_property
     def first_latent(self) -> LatentScores:

@@ -36,6 +36,7 @@ _CLEAR = 0.85  # More are clusters if a row's likeliest neuron has this responsi
 _OVERLAP = 0.05  # The cosine between responsibilities above which two neurons may share a cluster.
 _STEPS = 20  # For each solve of the search.
 _PILOT_TOL = 1e-3  # Nats per row.
+_USUAL_TOL = 1e-2  # A looser tolerance of the user loosens that one too, and shortens the search.
 _TOL_ROWS = 5  # The user's tolerance counts once for this many rows, as these steps gain little at a time.
 _EFFORT = 2500  # Passes of one neuron over the pilot, after which no solve is begun.
 _EFFORT_WITH_STATES = 6000  # States depend on the other features only through the neurons, so need more.
@@ -53,7 +54,8 @@ class SizeSearch:
         self.rng = rng
         self.spent = 0.0  # In passes of one neuron over one row
         self.features = len(pilot.lower) + len(pilot.states)
-        self.effort = _EFFORT_WITH_STATES if len(pilot.states) else _EFFORT
+        self.haste = max(request.tol / _USUAL_TOL, 1.0)
+        self.effort = (_EFFORT_WITH_STATES if len(pilot.states) else _EFFORT) / np.sqrt(self.haste)
         self.ladder: list[EMResult] = []
         self.ridge = self._choose_ridge()
         self.single = self.solve(pilot, np.ones((1, len(pilot))))
@@ -178,7 +180,8 @@ class SizeSearch:
 
     def affords(self, size: float, share: float = 1.0) -> bool:
         allowed = min(self.effort * max(len(self.pilot), PILOT_ROWS), _MOST_WORK / (self.features + 4))
-        return self.spent + size * _STEPS * self.pilot.cost < share * allowed
+        steps = _STEPS / np.sqrt(self.haste)
+        return bool(self.spent + size * steps * self.pilot.cost < share * allowed)
 
     def fresh(self, size: int, steps: int = _STEPS, rival: EMResult | None = None) -> EMResult:
         """A solve from a new start, which is given up if it cannot come near the `rival`."""
@@ -207,11 +210,12 @@ class SizeSearch:
         rows: ScoredRows,
         start: Array | Parameters,
         steps: int = _STEPS,
-        tol: float = _PILOT_TOL,
+        tol: float | None = None,
         latent: LatentScores | None = None,
         target: float = np.inf,
     ) -> EMResult:
         steps = min(steps, self.request.max_iter)
+        tol = _PILOT_TOL * self.haste if tol is None else tol
         result = solve_mixture(rows, start, self.ridge, steps, tol * rows.weights.sum(), latent, target)
         self.spent += result.size * (len(result.curve) + 1) * rows.cost
         return result

@@ -93,7 +93,7 @@ class _Misfit:
         return step / max(np.abs(step).max(), 1.0)
 
 
-class _Trained(NamedTuple):
+class _TableMixture(NamedTuple):
     score: float  # Half the Bayesian information criterion
     features: list[Feature]
     misfit: _Misfit
@@ -114,14 +114,16 @@ class _Trained(NamedTuple):
         )
 
 
-def _grow(features: list[Feature], misfit: _Misfit, extra: int, request: Request, rng: Random) -> _Trained:
+def _grow(
+    features: list[Feature], misfit: _Misfit, extra: int, request: Request, rng: Random
+) -> _TableMixture:
     """Mixtures on these first layers, each with one neuron split in two, while that pays."""
     count, rows = misfit.scores.shape
     # Without any loading the gradient by the loadings vanishes, and their signs have separate optima.
     starts = [
         np.r_[np.zeros(1 + 2 * count), 0.3 * signs] for signs in (np.ones(count), (-1.0) ** np.arange(count))
     ]
-    found: list[_Trained] = []
+    found: list[_TableMixture] = []
     for size in range(1, (request.size or _AUTO_NEURONS) + 1):
         solutions = [
             levenberg_marquardt(misfit, start[None], min(_STEPS, request.max_iter), 0.5) for start in starts
@@ -129,7 +131,7 @@ def _grow(features: list[Feature], misfit: _Misfit, extra: int, request: Request
         solution = min(solutions, key=lambda s: s.local.value[0])
         theta = solution.theta[0]
         score = solution.local.value[0] + (len(theta) + extra) * np.log(rows) / 2
-        found.append(_Trained(score, features, misfit, theta, extra))
+        found.append(_TableMixture(score, features, misfit, theta, extra))
         if request.verbose:
             print(f"{size} joint neurons: score {found[-1].score:.1f}")
         best = min(found, key=lambda trained: trained.score)
@@ -168,7 +170,7 @@ def _plain_features(codec: Codec, x: Array, bounds: Bounds) -> list[Feature]:
     return [Feature(codec, layer, seen, np.ptp(x) / 100) for layer in layers]
 
 
-def _fit_margin(trained: _Trained, j: int, x: Array, settings: Settings) -> Fit:
+def _fit_margin(trained: _TableMixture, j: int, x: Array, settings: Settings) -> Fit:
     x = np.unique(np.quantile(x, np.linspace(0, 1, _MARGIN_ROWS), method="nearest"))
     margin = trained.distribution._margin(j, Codec()).cdf(x).round(_MARGIN_DIGITS)
     with naming(trained.features[j].codec.name or j):
@@ -184,7 +186,7 @@ def fit_joint_table(
     request, values = settings[0].request, [*map(np.unique, X.T)]
     rows = np.lexsort((weights, y, *X.T))[np.sort(rng.permutation(len(X))[:_MAX_ROWS])]
 
-    def grow(features: list[Feature], extra: int = 0) -> _Trained:
+    def grow(features: list[Feature], extra: int = 0) -> _TableMixture:
         scores = np.array([f.scores(x) for f, x in zip(features, X[rows].T, strict=True)])
         return _grow(
             features, _Misfit(scores, y[rows], weights[rows] / weights[rows].sum()), extra, request, rng
