@@ -1,7 +1,7 @@
 """The joint CDF of a mixture of correlated neurons.
 
 Within a neuron, feature j is at or below its limit with probability a_j + c_j [z_j <= t_j], where a_j is
-the share of its point masses up to the limit, c_j the share of its continuous part, and t_j the limit's
+the share of its states up to the limit, c_j the share of its continuous part, and t_j the limit's
 score. The CDF is the mean of the product of these.
 
 Two features have a closed form in Owen's T function. For more, the scores are drawn one at a time, each
@@ -21,15 +21,15 @@ from .._typing import Array
 from .mixture import ScoreMixture
 
 _REPLICATES = 8  # Independent sequences, whose scatter gives the standard error.
-# Points of each sequence, at a time and in all. Fewer than the first could miss 1e-3 of the mass entirely.
-_CHUNK, _MOST = 2**9, 2**17
+_CHUNK = 2**9  # Points of each sequence at a time. Fewer could miss 1e-3 of the mass entirely.
+_MOST = 2**17  # And in all.
 _STANDARD_ERROR = 1.5e-4  # Far below the promised 1e-3, since the error is itself only estimated.
 _BITS = 30  # Of each coordinate, as is scipy's default.
 _LIMIT = 40.0  # Standard deviations beyond which a normal CDF is 0 or 1.
 
 
 def joint_cdf(neurons: ScoreMixture, scores: Array, passed: Array) -> Array:
-    """The CDF at rows with these scores, and with `passed` point masses at or below them; both (D, N)."""
+    """The CDF at rows with these scores, and with `passed` states at or below them; both (D, N)."""
     result = np.empty(scores.shape[1])
     for rows in blocks(len(result), neurons.weights.size if len(scores) == 2 else neurons.means.size):
         sums = [
@@ -48,10 +48,12 @@ def _two_features(neurons: ScoreMixture, scores: Array, below: Array) -> Array:
     h, k = (limits / np.sqrt(neurons.scales[neuron, scale])[:, None]).clip(-_LIMIT, _LIMIT)
     h, k = np.where(h == 0, 1e-100, h), np.where(k == 0, 1e-100, k)
     rho = (neurons.covariances[:, 0, 1] / deviations.prod(axis=1))[neuron, None]
-    root, p, q = np.sqrt(1 - rho**2), special.ndtr(h), special.ndtr(k)
+    root = np.sqrt(1 - rho**2)
+    p, q = special.ndtr([h, k])
     both = (p + q - (h * k < 0)) / 2 - special.owens_t(h, (k / h - rho) / root)
     both = (both - special.owens_t(k, (h / k - rho) / root)).clip(0, np.minimum(p, q))
-    (a, b), (c, d) = below[:, neuron], (shares[neuron, -1:] for shares in neurons.shares)
+    a, b = below[:, neuron]
+    c, d = (shares[neuron, -1:] for shares in neurons.shares)
     return neurons.weights[neuron, scale] @ (a * b + a * d * q + b * c * p + c * d * both)
 
 
@@ -77,8 +79,10 @@ def _points(dimensions: int, start: int) -> Array:
 
 
 def _many_features(neurons: ScoreMixture, scores: Array, below: Array) -> Array:
-    result, sums = np.empty(scores.shape[1]), np.zeros((scores.shape[1], _REPLICATES))
-    rows, done = np.arange(len(result)), 0
+    result = np.empty(scores.shape[1])
+    sums = np.zeros((len(result), _REPLICATES))
+    rows = np.arange(len(result))
+    done = 0
     while len(rows):
         sums[rows] += _integrate(neurons, scores[:, rows], below[:, :, rows], _points(len(scores), done))
         done += _CHUNK
@@ -92,8 +96,10 @@ def _many_features(neurons: ScoreMixture, scores: Array, below: Array) -> Array:
 def _integrate(neurons: ScoreMixture, scores: Array, below: Array, points: Array) -> Array:
     """For each row and sequence, the sum of the integrand over the points."""
     choice = np.searchsorted(np.cumsum(neurons.weights)[:-1], points[0], side="right")
-    neuron, deviations = choice // neurons.scales.shape[1], np.sqrt(neurons.scales.ravel()[choice])
-    factors, result = np.linalg.cholesky(neurons.covariances), np.empty((scores.shape[1], _REPLICATES))
+    neuron = choice // neurons.scales.shape[1]
+    deviations = np.sqrt(neurons.scales.ravel()[choice])
+    factors = np.linalg.cholesky(neurons.covariances)
+    result = np.empty((scores.shape[1], _REPLICATES))
     for rows in blocks(len(result), points.size, least=8):
         product = np.ones((len(result[rows]), len(choice)))
         draws = np.empty((len(scores), *product.shape))
@@ -104,7 +110,8 @@ def _integrate(neurons: ScoreMixture, scores: Array, below: Array, points: Array
                 (limit - np.einsum("irp,ip->rp", draws[:j], factor[:j])) / factor[j]
             )
             if shares.shape[1] > 1:
-                a, c = below[j][neuron, rows].T, shares[neuron, -1]
+                a = below[j][neuron, rows].T
+                c = shares[neuron, -1]
                 chance = a + c * inside
             product *= chance
             if j < len(scores) - 1:

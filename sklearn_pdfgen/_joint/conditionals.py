@@ -42,13 +42,22 @@ class ConditionalBlock(NamedTuple):
         probabilities = self.probabilities if len(feature.values) else None
         return DistributionArray(feature.layer, self.mixtures, probabilities, codec)
 
-    def best_guess(self, feature: Feature) -> Array:
-        """The likeliest level, or the mean."""
+    def best_guess(self, feature: Feature, bulk: Array) -> Array:
+        """The likeliest level, or the mean. `bulk` is the range of nearly all values of the feature."""
         if feature.codec.kind == "levels":
             return np.asarray(feature.values[self.probabilities.argmax(axis=1)])
-        means = self.as_array(feature, Codec()).mean()
-        # Far from the data a mean rests on the model's form alone, and one wild cell would cause another.
-        return np.where(self.far, means.clip(*feature.seen), means)
+        array = self.as_array(feature, Codec())
+        means = array.mean()
+        if (overflowed := ~np.isfinite(means)).any():
+            means[overflowed] = array[overflowed].median()
+        # A heavy tail can carry a mean anywhere, so it leaves the `bulk` only if the row is sure to.
+        nearest = means.clip(*bulk)
+        rows = np.flatnonzero(nearest != means)
+        if len(rows):
+            low, high = array[rows].interval(0.95)
+            unsure = rows[(low <= nearest[rows]) & (nearest[rows] <= high)]
+            means[unsure] = nearest[unsure]
+        return means
 
     @classmethod
     def of_margin(cls, mixture: ScoreMixture, j: int) -> "ConditionalBlock":
@@ -76,7 +85,9 @@ class ConditionalBlock(NamedTuple):
         if not parts:
             return cls(rows[order], far, probabilities, None)
         shape = len(rows), max(part.weights.shape[1] for _, part in parts)
-        weights, means, deviations = np.zeros(shape), np.zeros(shape), np.ones(shape)
+        weights = np.zeros(shape)
+        means = np.zeros(shape)
+        deviations = np.ones(shape)
         for index, part in parts:
             places = index, slice(part.weights.shape[1])
             weights[places] = part.weights

@@ -205,7 +205,8 @@ class _Iteration:
         )
 
     def _maximise(self, tune: bool) -> Parameters:
-        rows, moments = self.rows, self.moments
+        rows = self.rows
+        moments = self.moments
         weights = self.resp * rows.weights
         counts = weights.sum(axis=1)
         moment_counts = np.einsum("kn,kn->k", weights, self.latent_precisions)
@@ -224,7 +225,8 @@ class _Iteration:
         # Scores have about unit variance, which one more row stands for where the data show none.
         pooled = (pooled + self.ridge * identity * (pooled + 1) / (total + 1)) / (total + self.ridge)
         strength = _least_strength(count, total, self.ridge)
-        if tune and self.steps and self.size > 1 and count:  # Not at once: k-means makes any clusters alike.
+        # Not in the first step, as k-means makes any clusters alike.
+        if tune and self.steps and self.size > 1 and count:
             self.alikeness = _likeliest_alikeness(scatters, counts, pooled, strength)
         strength *= self.alikeness
         covariances = (scatters + strength * pooled) / (counts + strength)[:, None, None]
@@ -244,7 +246,8 @@ class _Iteration:
 
     def _expect(self, parameters: Parameters) -> Array:
         """Update the responsibilities, the moments and the latent scores; return the held-out densities."""
-        rows, latent = self.rows, self.latent
+        rows = self.rows
+        latent = self.latent
         normals = Normals(parameters.means, parameters.covariances)
         self.moments = _WeightedSums.about(parameters.means)
         self.judged = []

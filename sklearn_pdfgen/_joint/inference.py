@@ -121,7 +121,8 @@ class Inference:
         return np.where(shown, lower + widths / 2, 0.0), roles, reading.log_factor + log_widths.sum(axis=0)
 
     def _posterior(self, view: "_View") -> Posterior:
-        block, offsets = view.block, view.offsets
+        block = view.block
+        offsets = view.offsets
         n_cells = view.n_cells
         hidden = block.hidden[: n_cells + view.n_wanted]
         places = np.arange(len(block.rows))

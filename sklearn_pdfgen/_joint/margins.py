@@ -18,6 +18,7 @@ from .first_layers import plain_layers
 from .rows import DistinctRows
 
 _FEATURE_NEURONS = 4  # The second layer can add modes to a feature, so its own search stops early.
+_LOOSE_TOL = 0.1  # From this tolerance on, the user wants a quick fit, and it stops earlier still.
 _EDGE_ROWS = 30  # So many outermost rows, if within the following share of the range, are at a wall.
 _EDGE = 0.015
 _CHANCE_TIES = 1e-3  # The share of values that may come twice by chance, as in single precision.
@@ -37,7 +38,8 @@ class Margin(NamedTuple):
 
 def for_feature(settings: Settings) -> Settings:
     """The settings of a feature's own CDF: the number of neurons, and the reports, are the second layer's."""
-    return replace(settings, request=replace(settings.request, size=None, verbose=0, most=_FEATURE_NEURONS))
+    most = _FEATURE_NEURONS if settings.request.tol < _LOOSE_TOL else _FEATURE_NEURONS // 2
+    return replace(settings, request=replace(settings.request, size=None, verbose=0, most=most))
 
 
 def is_free(settings: Settings) -> bool:

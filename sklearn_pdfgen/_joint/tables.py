@@ -28,7 +28,8 @@ from .first_layers import plain_layers
 from .margins import Margin, for_feature, is_free, joint_guard
 from .mixture import ScoreMixture
 
-MAX_TABLE_FEATURES, MAX_TABLE_NEURONS = 16, 32
+MAX_TABLE_FEATURES = 16
+MAX_TABLE_NEURONS = 32
 
 _MAX_ROWS = 1000  # A longer table is thinned at random.
 _AUTO_NEURONS = 6
@@ -41,7 +42,8 @@ _NODES = np.linspace(-4.8, 4.8, 41)
 _NODE_WEIGHTS = special.softmax(-(_NODES**2) / 2)
 _FLOOR = 2e-4  # A smaller error is not worth another neuron.
 _PRIOR_WIDTH = 2.0  # Of every parameter, in units of the scores: it only settles what the table leaves open.
-_MARGIN_ROWS, _MARGIN_DIGITS = 25, 3  # Of the table of each feature's margin, to which its own CDF is fitted.
+_MARGIN_ROWS = 25  # Of the table of each feature's margin, to which its own CDF is fitted.
+_MARGIN_DIGITS = 3
 
 
 def _unpack(theta: Array, count: int) -> tuple[Array, Array, Array, Array]:
@@ -66,16 +68,19 @@ class _Misfit:
         jacobian = np.vstack(
             [w * np.vstack([f - fitted, *b]) for w, f, b in zip(shares, cdfs, blocks, strict=True)]
         )
-        misses, size = fitted - self.values, len(fitted)
+        misses = fitted - self.values
+        size = len(fitted)
         variance = self.weights @ misses**2 + _FLOOR**2
-        weighted, prior = jacobian * (self.weights * size / variance), theta[0] / _PRIOR_WIDTH**2
+        weighted = jacobian * (self.weights * size / variance)
+        prior = theta[0] / _PRIOR_WIDTH**2
         curvature = weighted @ jacobian.T + np.eye(len(prior)) / _PRIOR_WIDTH**2
         value = (size * np.log(variance) + prior @ theta[0]) / 2
         return Local(np.array([value]), (weighted @ misses + prior)[None], curvature[None])
 
     def _neuron(self, means: Array, deviations: Array, loadings: Array) -> tuple[Array, list[Array]]:
         """A neuron's CDF, and its derivatives by each kind of parameter."""
-        t, r = ((self.scores - means[:, None]) / deviations[:, None]).clip(-30, 30), loadings[:, None]
+        t = ((self.scores - means[:, None]) / deviations[:, None]).clip(-30, 30)
+        r = loadings[:, None]
         root = np.sqrt(1 - r**2)
         given = ((t[:, :, None] - r[:, :, None] * _NODES) / root[:, :, None]).clip(-30, 30)
         factors = special.ndtr(given)
@@ -104,10 +109,8 @@ class _TableMixture(NamedTuple):
     def distribution(self) -> JointDistribution:
         weights, means, deviations, loadings = _unpack(self.theta, len(self.features))
         correlations = np.where(np.eye(len(self.features)), 1.0, loadings[:, :, None] * loadings[:, None])
-        covariances, ones = (
-            correlations * deviations[:, :, None] * deviations[:, None],
-            np.ones((len(weights), 1)),
-        )
+        covariances = correlations * deviations[:, :, None] * deviations[:, None]
+        ones = np.ones((len(weights), 1))
         return JointDistribution(
             self.features,
             ScoreMixture(weights[:, None], ones, means, covariances, (ones,) * len(self.features)),
@@ -147,12 +150,15 @@ def _grow(
 
 def _split(rows: Array, signs: Array) -> Array:
     """The parameters, with the heaviest neuron as two narrower ones that lie apart along `signs`."""
-    rows, count = rows.copy(), len(signs)
-    parent, shift = rows[rows[:, 0].argmax()], np.zeros(rows.shape[1])
-    deviations, angles = np.exp(parent[1 + count : 1 + 2 * count]), parent[1 + 2 * count :]
+    rows = rows.copy()
+    count = len(signs)
+    parent = rows[rows[:, 0].argmax()]
+    _, log_deviations, angles = np.split(parent[1:], 3)
+    deviations = np.exp(log_deviations)
+    shift = np.zeros(len(parent))
     shift[1 : 1 + count] = _APART * deviations * signs * np.where(angles < 0, -1, 1)
     parent[0] -= np.log(2)
-    parent[1 + count : 1 + 2 * count] += np.log(1 - _APART**2) / 2
+    log_deviations += np.log(1 - _APART**2) / 2
     angles /= 2
     parent -= shift
     return np.append(rows, parent + 2 * shift)
@@ -183,7 +189,8 @@ def fit_joint_table(
     """Plain first layers give a rough fit; each feature's own CDF is fitted to its margin; then all again."""
     X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0] / weights.max()
     _check(X, settings, codecs)
-    request, values = settings[0].request, [*map(np.unique, X.T)]
+    request = settings[0].request
+    values = [np.unique(x) for x in X.T]
     rows = np.lexsort((weights, y, *X.T))[np.sort(rng.permutation(len(X))[:_MAX_ROWS])]
 
     def grow(features: list[Feature], extra: int = 0) -> _TableMixture:
@@ -213,13 +220,13 @@ def fit_joint_table(
     ]
     solution = levenberg_marquardt(best.misfit, best.theta[None], request.max_iter, request.tol)
     return Fit(
-        best._replace(theta=solution.theta[0]).distribution,  # type: ignore[arg-type]
-        joint_guard(margins, settings),
-        len(X),
-        np.zeros(len(codecs)),
-        len(best.theta) - 1 + best.extra,
-        np.exp(2 * solution.curve[:, 0] / len(rows)) / 2,
-        bool(solution.converged[0]),
+        distribution=best._replace(theta=solution.theta[0]).distribution,  # type: ignore[arg-type]
+        guard=joint_guard(margins, settings),
+        size=len(X),
+        resolution=np.zeros(len(codecs)),
+        n_parameters=len(best.theta) - 1 + best.extra,
+        curve=np.exp(2 * solution.curve[:, 0] / len(rows)) / 2,
+        converged=bool(solution.converged[0]),
     )
 
 
