@@ -57,25 +57,35 @@ def _two_features(neurons: ScoreMixture, scores: Array, below: Array) -> Array:
     return neurons.weights[neuron, scale] @ (a * b + a * d * q + b * c * p + c * d * both)
 
 
+@lru_cache(maxsize=4)
+def _scrambling(dimensions: int) -> tuple[Array, Array]:
+    """For each coordinate and sequence: a random shift, and the bits that each bit of a point flips.
+
+    This is Matousek's linear scrambling. It is done here because scipy's versions seed their own in
+    different ways, and a saved model must keep its CDF.
+    """
+    places = 2 ** np.arange(_BITS, dtype=np.uint32)
+    shifts, flips = [], []
+    for seed in range(_REPLICATES):
+        rng = np.random.default_rng(seed)
+        shifts.append(rng.integers(2, size=(dimensions, _BITS), dtype=np.uint32) @ places)
+        lower = np.tril(rng.integers(2, size=(dimensions, _BITS, _BITS), dtype=np.uint32), -1)
+        flips.append(places[::-1] @ lower + places[::-1])
+    return np.stack(shifts, axis=1), np.stack(flips, axis=1)
+
+
 @lru_cache(maxsize=16)
 def _points(dimensions: int, start: int) -> Array:
-    """A stretch of every sequence, of shape (dimensions, replicates * chunk).
-
-    The bits get Matousek's linear scrambling and a random shift. That is done here because scipy's versions
-    seed their own scrambling in different ways, and a saved model must keep its CDF.
-    """
+    """A stretch of every sequence, of shape (dimensions, replicates * chunk)."""
     engine = qmc.Sobol(dimensions, scramble=False, bits=_BITS)
     if start:
         engine.fast_forward(start)
-    places = 2.0 ** -np.arange(1, _BITS + 1)
-    bits = np.floor(engine.random(_CHUNK).T[:, :, None] / places) % 2
-    sequences = []
-    for seed in range(_REPLICATES):
-        rng = np.random.default_rng(seed)
-        shift = rng.integers(2, size=(dimensions, 1, _BITS), dtype=np.uint32)[..., ::-1]
-        lower = np.tril(rng.integers(2, size=(dimensions, _BITS, _BITS), dtype=np.uint32), -1)
-        sequences.append((bits + bits @ lower.mT + shift) % 2 @ places)
-    return np.hstack(sequences)
+    plain = (engine.random(_CHUNK).T[:, None] * 2**_BITS).astype(np.uint32)
+    shifts, flips = _scrambling(dimensions)
+    points = shifts[:, :, None].repeat(_CHUNK, axis=2)
+    for bit in range((start + _CHUNK).bit_length()):  # The further bits are zero.
+        points ^= (plain >> (_BITS - 1 - bit) & 1) * flips[:, :, bit, None]
+    return np.asarray(points.reshape(dimensions, -1) / 2**_BITS)
 
 
 def _many_features(neurons: ScoreMixture, scores: Array, below: Array) -> Array:

@@ -1,11 +1,14 @@
 """From mixtures in training to the neurons of a joint distribution."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
+from .._distribution import WithMasses
 from .._typing import Array
+from .conditionals import ConditionalBlock
 from .em import DEGREES, Parameters
 from .features import Feature, find_scored
 from .mixture import ScoreMixture
@@ -47,6 +50,20 @@ def export(
         shares[j][:, -1] *= features[j].network is not None
         shares[j] /= shares[j].sum(axis=1, keepdims=True)
     return ScoreMixture(np.vstack(weights)[:, used], narrowed, means, covariances, tuple(shares))
+
+
+def with_shares_restored(feature: Feature, mixture: ScoreMixture, j: int) -> Feature:
+    """For a feature of a few values: its cells moved so that the mixture gives each value its own share."""
+    network = feature.network
+    if not isinstance(network, WithMasses) or network.inner is not None:
+        return feature
+    mixtures = ConditionalBlock.of_margin(mixture, j).mixtures
+    assert mixtures is not None
+    levels = np.cumsum(network.probabilities)[:-1, None].clip(1e-15, 1 - 1e-15)
+    shares = np.diff(special.ndtr(mixtures.quantile(levels)[:, 0]), prepend=0, append=1)
+    if not (shares > 0).all():
+        return feature
+    return replace(feature, network=WithMasses(None, network.values, shares, network.width))
 
 
 def _scales(degrees: float, size: float, count: int) -> tuple[Array, Array]:

@@ -14,7 +14,7 @@ from .._validation.seeds import resolve_seed
 from .constraints import find_constraints
 from .distribution import JointDistribution
 from .em import EMResult
-from .export import export
+from .export import export, with_shares_restored
 from .features import find_scored
 from .first_layers import Choice, FirstLayers, find_misfits, settle_spikes
 from .margins import Margin, fit_margin, is_free, joint_guard, plain_margin
@@ -26,6 +26,7 @@ from .tables import fit_joint_table
 MAX_FEATURES = 256
 
 _MAX_ROWS = 100_000  # The second layer has too few parameters to learn from more; the first sees them all.
+_MAX_CELLS = 2_000_000  # Wide rows are fewer, which keeps a pass over them to about a second.
 _PILOT_SHARE = 5  # The pilot is one in this many rows, once that is more than `PILOT_ROWS`.
 _PILOT_CELLS = 200_000  # But it has no more cells than this.
 _PILOT_WIDTH = 50  # Or this many rows for each feature.
@@ -69,7 +70,9 @@ def _fit_samples(
     rows = distinct.weighed([margin.size for margin in margins])
     size = float(rows.weights.sum())
     every = rows
-    rows = rows.thinned(_MAX_ROWS, rng)
+    rows = rows.thinned(
+        min(_MAX_ROWS, max(_MAX_CELLS // len(features), 4 * _PILOT_WIDTH * len(features))), rng
+    )
     has_states = any(len(feature.values) > 1 for feature in features)
     some = rows.thinned(_pilot_size(len(features), len(rows.weights), has_states), rng)
     features = settle_spikes(features, some, request.size, rng)
@@ -99,9 +102,10 @@ def _fit_samples(
     per_neuron = (count + 1) * (count + 2) // 2 + sum(len(shares) - 2 for shares in frequencies.values())
     first = sum(m.n_parameters for m, f in zip(margins, features, strict=True) if m.feature is f)
     first += sum(2 * len(f.network.masses.values) + len(f.values) for f in features if f.network)
+    mixture = export([member.parameters for member in members], features, scored, list(frequencies))
     joint = JointDistribution(
-        features,
-        export([member.parameters for member in members], features, scored, list(frequencies)),
+        [with_shares_restored(feature, mixture, j) for j, feature in enumerate(features)],
+        mixture,
         find_constraints(distinct.columns, features),
         learn_missingness(rows, rng),
     )

@@ -40,7 +40,7 @@ _USUAL_TOL = 1e-2  # A looser tolerance of the user loosens that one too, and sh
 _TOL_ROWS = 5  # The user's tolerance counts once for this many rows, as these steps gain little at a time.
 _EFFORT = 2500  # Passes of one neuron over the pilot, after which no solve is begun.
 _EFFORT_WITH_STATES = 6000  # States depend on the other features only through the neurons, so need more.
-_MOST_WORK = 8e8  # The same in passes of one neuron over one cell, for large tables: about ten seconds.
+_MOST_WORK = 4e8  # The same in passes of one neuron over one cell, for large tables: several seconds.
 _CLIMB_SHARE = 0.6  # Of that effort; the rest is for restarts.
 _FINISH_COST = (0.3, 3.0)  # In solves of the pilot: if that is all the rows, and if not.
 
