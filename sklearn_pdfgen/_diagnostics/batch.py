@@ -20,6 +20,7 @@ from .._observations.intervals import Intervals
 from .._search import Fit, Request, Settings
 from .._search.candidates import RANKING_TOL, Candidate
 from .._search.export import export
+from .._search.request import MAX_AUTO_NEURONS
 from .._solvers import levenberg_marquardt
 from .._typing import Array
 from .resampling import is_histogram
@@ -73,7 +74,10 @@ class BatchRefit:
         plain_network = not (sharp or isinstance(smooth, Calibrated) or len(column.mass_values))
         plain_solve = request.depth == 1 and request.solver == "lm" and settings.loss != "squared_error"
         plain_rows = data._windows is None and (is_histogram(data._rows) or data._rows.exact.all())
-        if not (plain_network and plain_solve and plain_rows and evidence.tiled):
+        # The memory of a batch grows with the square of the number of neurons.
+        if len(rows) > MAX_AUTO_NEURONS or not (
+            plain_network and plain_solve and plain_rows and evidence.tiled
+        ):
             return None
         task = replace(trained.task, evidence=_shared_cells(evidence, smooth, data, column.grid))
         ranked = [trained.candidate, *trained.rivals][:_MOST_NETWORKS]

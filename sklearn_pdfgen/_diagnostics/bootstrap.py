@@ -121,7 +121,8 @@ class Bootstrap:
         entropy = int.from_bytes(resolve_seed(seed).bytes(16))
         # A task's size must not depend on the workers, as the solves of a batch end together.
         most = _BATCH if self.batch else _UNBATCHED
-        size = int(np.clip(_BATCH_ROWS // len(self.data), 1, most))
+        rows = self.source.size if isinstance(self.source, RowSampler) else len(self.data)
+        size = int(np.clip(_BATCH_ROWS // rows, 1, most))
         seeds = [[entropy, k] for k in range(n_resamples)]
         tasks = workers(
             delayed(self._resample)(measure, seeds[k : k + size]) for k in range(0, n_resamples, size)
