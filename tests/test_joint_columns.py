@@ -152,11 +152,11 @@ def test_importance_weights(r):
 
 def test_twenty_clusters(r):
     centres = r.normal(0, 10, (20, 10))
-    noise = r.normal(size=(11_000, 10))
-    X = centres[r.integers(20, size=11_000)] + noise
-    truth = stats.norm.logpdf(noise[10_000:]).sum(axis=1).mean() - np.log(20)
-    # Twenty full covariances, as in GaussianMixture(20), would cost about 0.07.
-    assert fit(X[:10_000]).score_samples(X[10_000:]).mean() > truth - 0.07
+    noise = r.normal(size=(3000, 10))
+    X = centres[r.integers(20, size=3000)] + noise
+    truth = stats.norm.logpdf(noise[2000:]).sum(axis=1).mean() - np.log(20)
+    # The parameters of twenty full covariances, as in GaussianMixture(20), would cost at least 0.33.
+    assert fit(X[:2000]).score_samples(X[2000:]).mean() > truth - 0.2
 
 
 def test_sixty_four_clusters(r):

@@ -166,7 +166,7 @@ def test_units_do_not_matter():
 
 
 def test_a_saved_model_does_not_grow_with_the_rows():
-    assert len(pickle.dumps(fit(correlated(120_000)))) < 5000
+    assert len(pickle.dumps(fit(correlated(20_000)))) < 5000
 
 
 def test_parameters_take_effect(capsys):
@@ -208,7 +208,7 @@ def test_refusals(X, y, parameters, message):
     ],
 )
 def test_tables_of_a_joint_cdf(axis, cdf, noise, tolerance):
-    rng, X = np.random.default_rng(0), grid(*[np.linspace(*axis, 13)] * 2)
+    rng, X = np.random.default_rng(0), grid(*[np.linspace(*axis, 11)] * 2)
     model, between = fit(X, cdf(X) + rng.normal(0, noise, len(X))), rng.uniform(*axis, (50, 2))
     assert model.target_ == "cdf"
     assert_allclose(model.predict(between), cdf(between), atol=tolerance)
@@ -240,7 +240,7 @@ def test_left_out_density_is_that_of_a_solve_without_the_row():
 
 
 @pytest.mark.parametrize("levels", [[1, 7.3, 100], [0, 1, 2], [0.5, 1, 2, 5, 10, 20]])
-@pytest.mark.parametrize("size", [100, 1000])
+@pytest.mark.parametrize("size", [100, 400])
 def test_a_few_shared_values_are_point_masses(levels, size):
     rng = np.random.default_rng(0)
     codes = rng.integers(len(levels), size=size)

@@ -58,29 +58,49 @@ def plain_layers(x: Array, weights: Array, support: tuple[float, float], scale: 
     return layers
 
 
-def _trial(rows: ScoredRows, size: int | None, rng: Random, resp: Array | None = None) -> EMResult:
+def _trial(
+    rows: ScoredRows, size: int | None, rng: Random, resp: Array | None = None, rows_each: int = 0
+) -> EMResult:
     """A few steps of a small mixture, of at most the `size` that the user gave."""
     count = len(rows.lower)
     if resp is None:
         # A covariance needs a few rows for each feature, and many missing scores make it dear.
-        most = min(rows.weights.sum() / (4 * count + 10), _TRIAL_SIZE * len(rows) / rows.cost)
+        most = min(rows.weights.sum() / (rows_each or 4 * count + 10), _TRIAL_SIZE * len(rows) / rows.cost)
         resp = initial_resp(rows, rows.first_latent, int(np.clip(round(most), 1, size or _TRIAL_SIZE)), rng)
     return solve_mixture(rows, resp, _TRIAL_RIDGE * count, _TRIAL_STEPS, 0)
 
 
-def find_misfits(rows: ScoredRows, size: int | None, rng: Random) -> Array:
-    """For each feature with a score, whether a small mixture fails to reproduce its margin."""
-    mixture = _trial(rows, size, rng).parameters
-    deviations = np.sqrt(np.diagonal(mixture.covariances, axis1=1, axis2=2))
-    misfits = []
-    for j, scores in enumerate(rows.first_latent.means):
-        standard = (_GRID - mixture.means[:, j, None]) / deviations[:, j, None]
-        levels = (mixture.weights @ special.stdtr(mixture.degrees, standard)).clip(1e-15, 1 - 1e-15)
-        edges = np.interp(special.ndtri(_LEVELS), special.ndtri(levels), _GRID)
-        found = np.bincount(np.searchsorted(edges, scores), rows.weights * ~rows.missing[j], len(edges) + 1)
-        expected = found.sum() * np.diff(_LEVELS, prepend=0, append=1)
-        misfits.append(special.rel_entr(found, expected).sum() > _MISFIT)
-    return np.array(misfits)
+def find_misfits(rows: ScoredRows, suspects: Array, size: int | None, rng: Random) -> Array:
+    """Those of the `suspects` whose scores are neither normal nor the margin of a small mixture."""
+    scores = rows.first_latent.means
+    weights = rows.weights * ~rows.missing
+    # Among many features, chance alone gives larger misfits.
+    limit = _MISFIT + 2 * np.log(max(len(suspects) / 10, 1))
+
+    def misfit(j: int, levels: Array) -> bool:
+        """By the G statistic, given the model's CDF on the grid."""
+        edges = np.interp(special.ndtri(_LEVELS), special.ndtri(levels.clip(1e-15, 1 - 1e-15)), _GRID)
+        found = np.bincount(np.searchsorted(edges, scores[j]), weights[j], len(edges) + 1)
+        return bool(
+            special.rel_entr(found, found.sum() * np.diff(_LEVELS, prepend=0, append=1)).sum() > limit
+        )
+
+    misfits = [j for j in suspects if misfit(j, special.ndtr(_GRID))]
+    if not misfits:
+        return np.empty(0, int)
+    trial = _trial(rows, size, rng, rows_each=len(scores) + 10)
+    mixture = trial.parameters
+
+    def under_trial(j: int) -> bool:
+        # In many features, the degrees of freedom say little of one, so normal neurons get a turn too.
+        offsets = _GRID - mixture.means[:, j, None]
+        members = trial.resp * weights[j]
+        spreads = np.sqrt((members * (scores[j] - mixture.means[:, j, None]) ** 2).sum(1) / members.sum(1))
+        normal = special.ndtr(offsets / spreads[:, None])
+        student = special.stdtr(mixture.degrees, offsets / np.sqrt(mixture.covariances[:, j, j, None]))
+        return misfit(j, mixture.weights @ student) and misfit(j, mixture.weights @ np.nan_to_num(normal))
+
+    return np.array([j for j in misfits if under_trial(j)], dtype=int)
 
 
 def settle_spikes(

@@ -80,12 +80,15 @@ def _fit_samples(
     frequencies = every.frequencies(features)
 
     if any(plain):
-        misfits = find_misfits(some.scored(features, frequencies), request.size, rng)
-        for j in np.compress(misfits, find_scored(features)):
-            if plain[j]:
-                plain[j] = None
-                margins[j] = own_margin(j, replace(settings[j], resolution=0.0, point_masses=False))
-                features[j] = margins[j].feature
+        scored_columns = find_scored(features)
+        suspects = np.flatnonzero([plain[j] is not None for j in scored_columns])
+        for place in find_misfits(some.scored(features, frequencies), suspects, request.size, rng):
+            j = scored_columns[place]
+            plain[j] = None
+            margins[j] = own_margin(
+                j, replace(settings[j], resolution=0.0, point_masses=False, discrete=False)
+            )
+            features[j] = margins[j].feature
     # The pilot pays for its share of the parameters of a feature's own CDF.
     replaceable = {
         j: max(margin.n_parameters, 0.5) * some.weights.sum() / size

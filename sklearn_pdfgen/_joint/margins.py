@@ -12,6 +12,7 @@ from .._observations.column import Column
 from .._observations.intervals import MAX_MAGNITUDE
 from .._observations.summaries import summarize_columns
 from .._search.fits import Settings, fit_samples
+from .._typing import Array
 from .._validation.codecs import Codec
 from .features import Feature
 from .first_layers import plain_layers
@@ -19,6 +20,7 @@ from .rows import DistinctRows
 
 _FEATURE_NEURONS = 4  # The second layer can add modes to a feature, so its own search stops early.
 _LOOSE_TOL = 0.1  # From this tolerance on, the user wants a quick fit, and it stops earlier still.
+_MANY_FEATURES = 32
 _EDGE_ROWS = 30  # So many outermost rows, if within the following share of the range, are at a wall.
 _EDGE = 0.015
 _CHANCE_TIES = 1e-3  # The share of values that may come twice by chance, as in single precision.
@@ -96,7 +98,7 @@ def fit_margin(rows: DistinctRows, j: int, codec: Codec, settings: Settings) -> 
 
 
 def plain_margin(rows: DistinctRows, j: int, codec: Codec, settings: Settings) -> Margin | None:
-    """A normal first layer, for an evenly weighted column without walls or ties; otherwise None."""
+    """A plain first layer, for an evenly weighted column without walls or ties; otherwise None."""
     x = rows.columns[j]
     ordered = np.sort(x[~np.isnan(x)])
     if len(ordered) < 10 * _EDGE_ROWS or np.ptp(rows.counts):
@@ -110,9 +112,21 @@ def plain_margin(rows: DistinctRows, j: int, codec: Codec, settings: Settings) -
     least, most = float(ordered[0]), float(ordered[-1])
     if least <= low or most >= high or max(-least, most) > MAX_MAGNITUDE:
         return None
-    if min(ordered[_EDGE_ROWS] - least, most - ordered[-1 - _EDGE_ROWS]) < _EDGE * (most - least):
+    # Among many features a search for each is dear, so there a lognormal may serve as well.
+    some = ordered[:: len(ordered) // 1000 + 1]
+    logs = len(rows.columns) > _MANY_FEATURES and least > 0 and _skewness(np.log(some)) < _skewness(some) / 3
+    axis = np.log(ordered) if logs else ordered
+    if min(axis[_EDGE_ROWS] - axis[0], axis[-1] - axis[-1 - _EDGE_ROWS]) < _EDGE * (axis[-1] - axis[0]):
         return None
-    layer = plain_layers(ordered, np.ones(len(ordered)), (max(low, 0.0) if least > 0 else low, high))[0]
-    below, centre, above = np.quantile(ordered[:: len(ordered) // 1000 + 1], [0.16, 0.5, 0.84])
+    layer = plain_layers(ordered, np.ones(len(ordered)), (max(low, 0.0) if least > 0 else low, high))[
+        int(logs)
+    ]
+    below, centre, above = np.quantile(some, [0.16, 0.5, 0.84])
     spread = float(above - below) / 2
     return Margin(Feature(codec, layer, (least, most), spread / 100), float(centre), spread)
+
+
+def _skewness(x: Array) -> float:
+    """Its absolute value."""
+    centred = (x - x.mean()) / np.ptp(x)
+    return float(abs(np.mean(centred**3)) / np.mean(centred**2) ** 1.5)
