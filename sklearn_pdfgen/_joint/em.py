@@ -165,6 +165,7 @@ class _Iteration:
         self.latent_precisions = np.ones(self.resp.shape)
         self.alikeness = 1.0
         self.steps = 0
+        # For some rows: their distances, the rest of their log-densities, and their places.
         self.judged: list[tuple[Array, Array, Array]] = []
         if isinstance(start, Parameters):
             self.degrees = start.degrees
@@ -188,7 +189,7 @@ class _Iteration:
         for block in self.blocks:
             offsets = self.latent.means.take(block.rows, axis=1) - self.moments.origins[:, :, None]
             self.moments.add(offsets, weights[:, block.rows])
-        self.within = weights @ self.latent.variances.T
+        self.within = weights @ self.latent.variances.T  # What the cells add to each scatter's diagonal
 
     def step(self) -> EMResult:
         tune = not self.steps % _PERIOD

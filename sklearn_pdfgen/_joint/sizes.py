@@ -148,7 +148,8 @@ class SizeSearch:
             if not self.affords(size * (1 + len(tried) * _FINISH_COST[sampled])):
                 break
             tried.append(self.fresh(size))
-            if len(tried) > 2 - sampled and not self._average_pays(tried, self.pilot):
+            agrees = abs(tried[-1].loss - best.loss) < 1  # The same mixture again
+            if (agrees or sampled or len(tried) > 2) and not self._average_pays(tried, self.pilot):
                 break
         if not self._average_pays(tried, self.pilot):
             better = min(tried, key=self.score)
