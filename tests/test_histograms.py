@@ -72,6 +72,11 @@ def test_the_size_of_weighted_counts_shows_in_their_roughness(r, n, bins):
     assert 0.4 < size(histogram) / (weights.sum() ** 2 / (weights @ weights)) < 2.5
 
 
+def test_whole_survey_weights_show_in_a_ragged_tail(r):
+    weights = r.integers(500, 5000, 200)
+    assert 60 < size(H(*np.histogram(r.gamma(2, size=200), 40, weights=weights))) < 400
+
+
 def test_shape_does_not_pass_for_noise(r):
     two_modes = H([0.31, 0.09, 0.02, 0.18, 0.4], np.arange(6))
     assert_allclose(np.diff(fit(two_modes).cdf(np.arange(6))), two_modes.counts, atol=0.015)

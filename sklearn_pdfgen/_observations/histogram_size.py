@@ -51,12 +51,11 @@ def whole_counts(amounts: Array, errors: Array) -> Array | None:
     return np.rint(amounts / (low[0] + high[0]) * 2)
 
 
-def judge_size(amounts: Array, edges: Array, most: float, stated: list[float], least: float = 1.0) -> float:
-    """The posterior median of the size, from `least` to `most`. The amounts may suggest `stated` sizes."""
+def judge_size(amounts: Array, edges: Array, most: float, stated: list[float]) -> float:
+    """The posterior median of the size, up to `most`. The amounts may suggest `stated` sizes."""
     shares = amounts / amounts.sum()
-    least = max(least, _least_size(shares))
     most = min(most, _MOST_VALUES)
-    sizes = np.geomspace(min(least, most), most, 150)
+    sizes = np.geomspace(min(_least_size(shares), most), most, 150)
     prior = special.softmax(-_SIZE_DECAY * np.log(sizes))
     for size in stated:
         if size >= sizes[0]:

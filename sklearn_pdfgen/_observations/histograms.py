@@ -21,6 +21,7 @@ _TOTAL_TOLERANCE = (0.01, 0.1)  # How far printed shares may sum from one: alway
 _PLATEAU, _PLATEAU_BINS = 0.05, 5  # A running sum gains at most this share in the last of so many buckets.
 _MOST_OPEN, _MOST_CUT_OFF = 0.2, 0.5  # The share beyond the edges of heights: surely, and possibly.
 _CLEAR_WEIGHT = 5  # Whole numbers are weighted only if they are this many times rougher than counts.
+_LARGE_COUNT = 100  # Real counts that thin out to an empty bin nearly always pass below this first.
 _LARGEST_TOTAL = 1e150  # Sums of squared weights have to be floats too.
 
 
@@ -192,11 +193,11 @@ def _areas(heights: _Amounts, edges: Array) -> _Amounts:
 def _size_of_whole(counts: Array, edges: Array) -> float:
     """Whole numbers are counts, unless they show that each value has a weight of more than one."""
     total, filled = float(counts.sum()), counts[counts > 0]
-    has_hole = len(np.trim_zeros(counts)) > len(filled)
+    has_hole = len(np.trim_zeros(counts)) > len(filled) and filled.min() >= _LARGE_COUNT
     factor = math.gcd(*map(int, filled))
-    if not (has_hole or factor > 1) or filled.min() < _CLEAR_WEIGHT:
+    if not has_hole and factor < _CLEAR_WEIGHT:
         return total
-    size = judge_size(counts, edges, most=total, stated=[total, total / factor], least=total / filled.min())
+    size = judge_size(counts, edges, most=total, stated=[total, total / factor])
     return size if size * _CLEAR_WEIGHT <= total else total
 
 
