@@ -97,6 +97,7 @@ def test_a_repeated_x_is_a_jump(x, y, masses):
     order = np.random.default_rng(0).permutation(len(x))
     d = fit(x[order], y[order])
     assert d.point_masses == approx(masses)
+    assert np.isfinite(d.std())
     last = np.append(np.diff(x) > 0, False)
     assert_allclose(d.cdf(x[last]), y[last], atol=1e-9)
     reached = np.append(True, np.diff(y) > 0) & (y > 0)

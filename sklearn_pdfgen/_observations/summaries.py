@@ -47,7 +47,6 @@ def _summarize_block(x: Array, weights: Array | None = None, censored: Array | N
 
 def _summarize_blocks(x: Array, weights: Array | None = None, censored: Array | None = None) -> Intervals:
     """Read a few blocks at a time, so that extra memory does not grow with the rows."""
-
     check_lengths(x, weights)
 
     def block(start: int) -> Intervals:

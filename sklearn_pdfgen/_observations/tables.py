@@ -69,6 +69,11 @@ class Table:
         return len(self.y) >= _RANKED_ROWS and np.allclose(self.y, ranks, rtol=1e-6, atol=0)
 
     @property
+    def inner_rows(self) -> int:
+        """How many rows say something of the shape. One at 0 or 1 only ends the support."""
+        return int(np.count_nonzero((self.y != 0) & (self.y != 1)))
+
+    @property
     def is_crowded(self) -> bool:
         """Whether there are only a few floats between the outer rows, so that no shape can show."""
         return bool(np.ptp(self.x) < _LEAST_FLOATS * len(self.x) * np.spacing(np.abs(self.x).max()))

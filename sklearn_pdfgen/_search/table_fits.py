@@ -78,17 +78,17 @@ def fit_cdf_table(x: Array, y: Array, weights: Array, settings: Settings) -> Fit
 
 def _fit_base(table: Table, size: float | None, settings: Settings) -> _Base:
     """`size` is that of the sample whose empirical CDF the table is, if it is one."""
-    request, rows = settings.request, len(table.x)
+    request = settings.request
     if request.size is not None or request.solver != "lm" or request.activations is not None:
         return _train(table, size, settings)
     # Neurons that merely interpolate have wild tails, and the correction passes through the rows anyway.
-    request = replace(request, most_parameters=max(rows - 1, 2))
+    request = replace(request, most_parameters=max(table.inner_rows - 1, 2))
     settings = replace(settings, request=request, bounds=table.support(settings.bounds))
     searched = _fit_positive(table, size, settings)
     if size or not table.exact or request.depth > 1 or table.is_crowded:
         return searched
     # The likelihood, unlike the squared error, does not let a tail fall far short of the rows.
-    if rows > SHORT:
+    if len(table.x) > SHORT:
         return searched if _covers(searched, table) else _fit_positive(table, _MODEST_SIZE, settings)
     if _explains(searched, table):
         return searched
@@ -109,7 +109,7 @@ def _explains(base: _Base, table: Table) -> bool:
     steps = np.diff(table.rising, prepend=0.0, append=1.0)
     miss = np.abs(base.network.tail(table.x) - table.rising).max() / steps[steps > 0].min()
     # Each row beyond the parameters is one test, which a wrong network passes with about that chance.
-    luck = miss ** max(len(table.x) - base.trained.n_parameters, 1)
+    luck = miss ** max(table.inner_rows - base.trained.n_parameters, 1)
     if miss > _CLOSE or luck > _LUCK:
         return False
     return count_modes(base.network) <= count_forced_modes(table.x, table.rising)
