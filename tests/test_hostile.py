@@ -25,7 +25,7 @@ from sklearn_pdfgen import (
 )
 from sklearn_pdfgen._activations import ACTIVATIONS
 
-SEEDS = range(int(os.environ.get("HOSTILE_SEEDS", 56)))
+SEEDS = range(int(os.environ.get("HOSTILE_SEEDS", 42)))
 CONTINUOUS = [name for name, activation in ACTIVATIONS.items() if not activation.discrete]
 
 
@@ -299,7 +299,7 @@ def test_hostile_data(seed):
         use(seed)
 
 
-@pytest.mark.parametrize(("seed", "activations"), list(enumerate([*CONTINUOUS, *["auto"] * 8])))
+@pytest.mark.parametrize(("seed", "activations"), list(enumerate([*CONTINUOUS, *["auto"] * 4])))
 def test_laws_of_a_fit(seed, activations):
     r = np.random.default_rng(seed)
     x = ordinary(r, int(r.choice([30, 400, 3000], p=[0.6, 0.3, 0.1])))

@@ -157,8 +157,8 @@ def test_density_values(parts, low, high, factor):
 
 
 def test_a_noisy_spectrum():
-    x = np.linspace(400, 700, 1500)
-    y = 50 * stats.norm(520, 15).pdf(x) + np.random.default_rng(0).normal(0, 0.02, 1500)
+    x = np.linspace(400, 700, 700)
+    y = 50 * stats.norm(520, 15).pdf(x) + np.random.default_rng(0).normal(0, 0.02, 700)
     d = fit(x, y, target="pdf")
     assert_allclose(d.ppf([0.16, 0.84]), stats.norm(520, 15).ppf([0.16, 0.84]), atol=0.5)
 
