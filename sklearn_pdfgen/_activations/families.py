@@ -87,7 +87,7 @@ SEARCHED: tuple[Activation, ...] = (  # The families that the default search tri
     SmallestExtreme("weibull", LOG_POWER, rarity=0.1, keywords=_power),
     Logistic("loglogistic", LOG_POWER, rarity=3.0, keywords=_power),
     LogLomax("pareto", LOG, Shape("c", 2.0, 0.05, 1e3), rarity=1.5, keywords=_lomax),
-    LogGamma("gamma_max", MIRRORED_LOG, _GAMMA_SHAPE, rarity=3.0, keywords=_gamma),
+    LogGamma("gamma_max", MIRRORED_LOG, _GAMMA_SHAPE, rarity=3.5, keywords=_gamma),
     SmallestExtreme("weibull_max", MIRRORED_LOG_POWER, rarity=3.0, keywords=_power),
     Logistic("uniform", FIXED_LOGIT, rarity=0.0, keywords=_beta),
     LogitBeta("beta", FIXED_LOGIT, Shape("a", 2.0), Shape("b", 2.0), rarity=0.0, keywords=_beta),
