@@ -62,7 +62,7 @@ class Design(NamedTuple):
             rank = np.argsort(np.argsort(-totals, kind="stable"))
             ranks[j] = np.append(np.where((rank < _CODES) & (totals > 0), rank, np.nan), np.nan)
         return cls(
-            numbers, means * units, deviations * units, limits, np.isnan(X[:, numbers]).any(axis=0), ranks
+            numbers, means * units, deviations * units, limits, np.isnan(X[:, numbers]).sum(axis=0) > 0, ranks
         )
 
     @property

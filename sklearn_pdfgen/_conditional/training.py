@@ -27,6 +27,7 @@ _BIAS_RIDGE = 2.0  # The average shape is well determined under any prior.
 _STEEPEST = 50.0  # The gradient of one row is cut to this, so that a stray row cannot wreck a step.
 _STRAY_ROWS = 3.0  # The rule of three: what n rows never showed may still have a chance of 3 / n.
 _SHAPED_BY_X = 0.1  # In nats for each row. Where the columns of X gain this much, a longer run is tried.
+_WIDENINGS = np.linspace(0, 0.3, 7)  # Of the log-deviations.
 _SKEWLESS = [-0.7, 0, -0.7], [-0.6, 0, 0.6], [-0.1, -0.5, -0.1]  # Logits, means, log-deviations: a bell.
 
 
@@ -120,17 +121,26 @@ class _Trainer:
         flat = np.concatenate([by_first.ravel(), by_second.ravel(), by_direct.ravel()])
         return 0.0, flat + self.ridges * (theta - self.centre)
 
-    def held_out_losses(self) -> Array:
-        """For each prior, the mean loss of its networks on the rows that they left out."""
-        examples, total = self.examples, np.zeros(len(self.left_out) // N_PARTS)
-        for part in range(N_PARTS):
-            networks = self.networks.take(slice(part, None, N_PARTS))
-            held = np.flatnonzero(examples.parts == part)
-            for block in blocks(len(held), networks.first.shape[1]):
-                rows = held[block]
-                _, outputs = networks.forward(examples.inputs[rows].T)
-                total += networks.losses(outputs, examples.residuals.take(rows))[0] @ examples.weights[rows]
-        return total / len(examples.weights)
+
+def _held_out_losses(networks: ShapeNetworks, examples: Examples) -> Array:
+    """For each prior, the mean loss of its networks on the rows that they left out."""
+    total = np.zeros(len(networks.first) // N_PARTS)
+    for part in range(N_PARTS):
+        some = networks.take(slice(part, None, N_PARTS))
+        held = np.flatnonzero(examples.parts == part)
+        for block in blocks(len(held), some.first.shape[1]):
+            rows = held[block]
+            _, outputs = some.forward(examples.inputs[rows].T)
+            total += some.losses(outputs, examples.residuals.take(rows))[0] @ examples.weights[rows]
+    return total / len(examples.weights)
+
+
+def _widen(networks: ShapeNetworks, examples: Examples) -> ShapeNetworks:
+    """The networks with the deviations that suit the held-out rows. Long training leaves them too narrow."""
+    trials = [networks.take(slice(None)) for _ in _WIDENINGS]
+    for trial, widening in zip(trials, _WIDENINGS, strict=True):
+        trial.direct[:, 2 * N_NORMALS : 3 * N_NORMALS, -1] += widening
+    return min(trials, key=lambda trial: _held_out_losses(trial, examples)[0])
 
 
 def _train(examples: Examples, run: Run, rng: Random) -> tuple[ShapeNetworks, Array]:
@@ -142,10 +152,10 @@ def _train(examples: Examples, run: Run, rng: Random) -> tuple[ShapeNetworks, Ar
     epochs = max(round(n_steps / n_batches), 1)
     between_checks = max(epochs // _CHECKS, _LEAST_STEPS // n_batches, 1)
     best = trainer.networks.take(slice(N_PARTS))
-    least = trainer.held_out_losses()
+    least = _held_out_losses(trainer.networks, examples)
     for epoch, _ in enumerate(adam(trainer.batch, trainer.theta, n_rows, _BATCH, epochs, run.rate, rng), 1):
         if (epochs - epoch) % between_checks == 0:
-            losses = trainer.held_out_losses()
+            losses = _held_out_losses(trainer.networks, examples)
             if losses.min() < least.min():
                 start = N_PARTS * losses.argmin()
                 best = trainer.networks.take(slice(start, start + N_PARTS))
@@ -167,5 +177,5 @@ def train_shapes(examples: Examples, rng: Random) -> ShapeNetworks:
     if losses[np.isinf(_SHORT.lassos)].min() - losses.min() > _SHAPED_BY_X:
         rival, rival_losses = _train(examples, _LONG, rng)
         if rival_losses.min() < losses.min():
-            return rival
+            return _widen(rival, examples)
     return networks
