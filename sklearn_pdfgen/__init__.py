@@ -21,7 +21,7 @@ from ._plots.display import DistributionDisplay
 from ._reports import FitSummary
 from ._warnings import ExtrapolationWarning, IgnoredTargetWarning
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Activation",
