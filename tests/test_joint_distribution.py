@@ -65,12 +65,20 @@ def draws(mixed):
     return mixed.rvs(200_000, random_state=0)
 
 
-@pytest.mark.parametrize(("count", "tolerance"), [(2, 1e-12), (3, 1e-3), (5, 1e-3)])
-def test_density_and_cdf_match_scipy(count, tolerance):
+@pytest.mark.parametrize("count", [2, 3, 5])
+def test_density_and_cdf_match_scipy(count):
     joint = random_mixture([feature()] * count, seed=count)
     X = np.random.default_rng(0).normal(0.7, 0.8, (2, count))
     assert_allclose(joint.pdf(X), in_scipy(joint, "pdf", X), rtol=1e-10)
-    assert_allclose(joint.cdf(X), in_scipy(joint, "cdf", X), atol=max(tolerance, 1e-7))
+    assert_allclose(joint.cdf(X), in_scipy(joint, "cdf", X), atol=1e-3)
+
+
+def test_cdf_of_two_features_is_the_integral_of_scipys_density():
+    joint = random_mixture([feature()] * 2, seed=2)
+    nodes, weights = np.polynomial.legendre.leggauss(200)
+    for row in ([0.8, 0.6], [-1.0, 1.2]):
+        points = np.stack(np.meshgrid(*(x - 5 * (nodes + 1) for x in row)), axis=-1)
+        assert_allclose(joint.cdf(row), 25 * weights @ in_scipy(joint, "pdf", points) @ weights, atol=1e-7)
 
 
 @pytest.mark.parametrize(("count", "rho"), [(2, 0.999999), (3, 0.999999), (12, 0.9), (20, 0.5)])

@@ -208,7 +208,7 @@ def test_refusals(X, y, parameters, message):
     ],
 )
 def test_tables_of_a_joint_cdf(axis, cdf, noise, tolerance):
-    rng, X = np.random.default_rng(0), grid(*[np.linspace(*axis, 11)] * 2)
+    rng, X = np.random.default_rng(0), grid(*[np.linspace(*axis, 13)] * 2)
     model, between = fit(X, cdf(X) + rng.normal(0, noise, len(X))), rng.uniform(*axis, (50, 2))
     assert model.target_ == "cdf"
     assert_allclose(model.predict(between), cdf(between), atol=tolerance)
