@@ -76,7 +76,7 @@ def read_column(summary: Intervals, hints: Hints) -> Reading:
     on_grid = bool(grid and grid.holds(tally.values).all())
     if hints.discrete is not False and (rows.exact == rows.bounded).all():
         may_list = hints.point_masses and not hints.shape_given
-        listed = may_list and (may_end or not tally.fills_grid) and lists.is_list(tally)
+        listed = may_list and (may_end or not tally.fills_grid) and lists.is_list(tally, size)
         counted = discrete or rounding.are_whole(tally.values)
         tabled = may_list and counted and lists.is_table_of_shares(tally, summary._whole)
         if rows.exact.all() and (tabled or (listed and lists.is_complete(tally)) or (discrete and not grid)):

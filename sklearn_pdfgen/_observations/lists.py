@@ -14,13 +14,18 @@ _LONGEST = 40  # The same for scattered values. More may be a few rows that were
 _COMPLETE, _NEARLY_COMPLETE = 0.01, 0.05
 
 
-def is_list(tally: Tally) -> bool:
-    """Whether a new row will nearly always be one of the values that were seen."""
+def is_list(tally: Tally, size: float) -> bool:
+    """Whether a new row will nearly always be one of the values that were seen.
+
+    `size` is what the rows are worth if their ties are copies. No smooth fit can rest on only a few.
+    """
     counts = tally.counts
     if len(counts) <= 2:
         return len(counts) == 1 or bool(counts.sum() > LEAST_HEAP and counts.max() > 1.5)
     if tally.cells is None or not tally.fills_grid or _has_holes(tally):
         longest = _LONGEST if np.median(counts) >= LEAST_HEAP else _HANDFUL
+        if size < longest / 2:
+            longest = MAX_POINT_MASSES
         return len(counts) <= longest and bool((counts < 1.5).sum() + 0.5 < _NEARLY_COMPLETE * counts.sum())
     starts = tally.values[0] == 0 or ends_abruptly(counts, tally.cells)
     stops = ends_abruptly(counts[::-1], tally.cells[::-1])
