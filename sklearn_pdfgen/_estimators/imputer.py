@@ -28,7 +28,9 @@ class CDFImputer(OneToOneFeatureMixin, TransformerMixin, SavedEstimator):
     Parameters
     ----------
     estimator : MixtureCDFRegressor, default=None
-        A clone of it is fitted to the table. Give one to set `bounds` or `categorical_features`.
+        A clone of it is fitted to the table. Give one to set `bounds` or `categorical_features`. None is
+        ``MixtureCDFRegressor(tol=0.1)``, as means need no finer fit. With `sample_posterior` it keeps
+        the default `tol`.
     sample_posterior : bool, default=False
         Whether to fill each row with one random draw, rounded as the data were. That keeps the spread which
         means would shrink, and several seeds give multiple imputation.
@@ -96,6 +98,8 @@ class CDFImputer(OneToOneFeatureMixin, TransformerMixin, SavedEstimator):
         check_flag(self.sample_posterior, "sample_posterior")
         resolve_seed(self.random_state)
         model = clone(read_template(self.estimator))
+        if self.estimator is None and not self.sample_posterior:
+            model.set_params(tol=0.1)
         if model.random_state is None:
             model.set_params(random_state=self.random_state)
         with unchanged_on_failure(self):
