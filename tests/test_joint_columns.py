@@ -188,6 +188,15 @@ def test_a_total_of_counts_stays_their_sum(r):
     assert_allclose(draws[:, 1:].mean(axis=0), parts.mean(axis=0), atol=0.2)
 
 
+def test_a_total_leaves_the_zeros_of_its_parts(r):
+    net = r.lognormal(3, 1, 300)
+    tip = np.where(r.random(300) < 0.5, 0, net * r.uniform(0.1, 0.2, 300))
+    total, *parts = fit(np.c_[net + tip, net, tip]).sample(2000, random_state=0).T
+    assert_allclose(total, sum(parts))
+    assert_allclose(np.mean(parts[1] == 0), np.mean(tip == 0), atol=0.06)
+    assert_allclose(np.median(parts[0]), np.median(net), rtol=0.15)
+
+
 def test_heaps_stay_heaped_and_keep_their_place_among_the_other_values(r):
     x = r.normal(50, 15, 1500)
     told = np.where(r.random(1500) < 0.6, (x / 10).round() * 10, x.round())

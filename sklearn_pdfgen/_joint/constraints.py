@@ -42,14 +42,20 @@ class Constraints(NamedTuple):
         return Constraints(self.nonnegative[rest], reduce(self.equalities), reduce(self.inequalities))
 
     def solve(self, columns: Array, free: Array, features: Sequence[Feature], whole: bool) -> None:
-        """Make each equality hold, in place, by changing the last of its cells that the mask `free` allows.
+        """Make each equality hold, in place, by changing one of its cells that the mask `free` allows.
 
         With `whole`, a discrete feature stays on its grid.
         """
+        settled = np.zeros(len(features), bool)
+        spiked = [len(f.values) > 0 or bool(f.network and len(f.network.masses.values)) for f in features]
         for relation in self.equalities:
             terms = np.flatnonzero(relation[:-1])
+            # The best to change is in no earlier equality, has no point mass to miss, and varies the most.
+            reach = np.abs(relation[:-1]) * [np.ptp(feature.seen) for feature in features]
+            ranked = terms[np.lexsort((-reach[terms], np.take(spiked, terms), settled[terms]))]
+            settled[terms] = True
             pending = np.ones(columns.shape[1], bool)
-            for j in terms[::-1].tolist():
+            for j in ranked.tolist():
                 rows = np.flatnonzero(pending & free[j])
                 pending[rows] = False
                 rest = terms[terms != j]

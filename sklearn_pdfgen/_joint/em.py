@@ -43,7 +43,8 @@ _FLOOR = 1e-10  # The least variance of a score in any direction: copied columns
 _SHARED = 0.3  # The inverse-Wishart prior's rows per feature, where rows are plenty.
 _SCARCE = 8  # The rows per feature that count as few.
 _CONCENTRATIONS = 4.0 ** np.arange(-1, 7)  # The Dirichlet priors to choose from, in rows.
-_ALIKENESS = 4.0 ** np.arange(5)  # The factors on the least strength of that prior to choose from.
+# Factors on the least strength of that prior. A small one predicted held-out rows worse than none.
+_ALIKENESS = np.array([1.0, 16.0, 64.0, 256.0])
 _SYMMETRIC = 32  # From this many features on, BLAS gains from knowing that a product is symmetric.
 _HOPE = 15  # A solve ends if so many steps like its last would not reach its target.
 _FACTORS = 12  # So many probabilities are multiplied before one log is taken, and do not underflow.

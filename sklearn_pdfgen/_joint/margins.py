@@ -21,6 +21,7 @@ from .rows import DistinctRows
 _FEATURE_NEURONS = 4  # The second layer can add modes to a feature, so its own search stops early.
 _LOOSE_TOL = 0.1  # From this tolerance on, the user wants a quick fit, and it stops earlier still.
 _MANY_FEATURES = 32
+_REFINED_ROWS = 2000
 _EDGE_ROWS = 30  # So many outermost rows, if within the following share of the range, are at a wall.
 _EDGE = 0.015
 _CHANCE_TIES = 1e-3  # The share of values that may come twice by chance, as in single precision.
@@ -38,10 +39,12 @@ class Margin(NamedTuple):
     converged: bool = True
 
 
-def for_feature(settings: Settings) -> Settings:
+def for_feature(settings: Settings, refine: bool = True) -> Settings:
     """The settings of a feature's own CDF: the number of neurons, and the reports, are the second layer's."""
     most = _FEATURE_NEURONS if settings.request.tol < _LOOSE_TOL else _FEATURE_NEURONS // 2
-    return replace(settings, request=replace(settings.request, size=None, verbose=0, most=most))
+    return replace(
+        settings, request=replace(settings.request, size=None, verbose=0, most=most, refine=refine)
+    )
 
 
 def is_free(settings: Settings) -> bool:
@@ -78,8 +81,10 @@ def fit_margin(rows: DistinctRows, j: int, codec: Codec, settings: Settings) -> 
     if rows.whole and counts.max() > 1:  # As a table of frequencies, which is what repeated rows would give.
         values, counts = merge_equal_rows(x[:, None], counts)
         x = values[:, 0]
+    # Fine structure is left to the joint neurons, unless ties or many rows show more of it than they follow.
+    refine = present.sum() >= _REFINED_ROWS or len(np.unique(x)) < (1 - _CHANCE_TIES) * present.sum()
     fit = fit_samples(
-        summarize_columns(x, None if (counts == 1).all() else counts, None), for_feature(settings)
+        summarize_columns(x, None if (counts == 1).all() else counts, None), for_feature(settings, refine)
     )
     network: Network = fit.distribution.network
     if isinstance(network, Discrete):

@@ -66,13 +66,15 @@ def _expand(feature: Feature, mixture: ScoreMixture, j: int, basis: Array) -> _E
 
     # The nodes give the variance of a smooth feature, and the table that of one with steps. Heavy tails,
     # which neither reaches, are left to adaptive quadrature.
-    squares = weighted**2 @ weights
-    smooth = not (feature.discrete or len(feature.values) or len(feature.network.masses.values))
+    squares = weighted**2 / np.maximum(shares[:, -1], 1e-300) @ weights
+    of_states = weights @ shares[:, :-1] @ ((feature.values - centre) / unit) ** 2
+    smooth = not (feature.discrete or len(feature.network.masses.values))
     reach = _NODES[-1] - 1 if smooth else _TABLE_REACH
     tolerance = _CONVERGED if smooth else _CONVERGED**0.5
     if not squares[np.abs(_NODES) > reach].sum() <= tolerance * squares.sum():
         return _Expansion(series, unit, margin[0].var())
-    return _Expansion(series, unit, unit**2 * (squares.sum() - (series[0] @ weights) ** 2 if smooth else 1))
+    relative = squares.sum() + of_states - (series[0] @ weights) ** 2 if smooth else 1.0
+    return _Expansion(series, unit, unit**2 * relative)
 
 
 def covariance(features: Sequence[Feature], mixture: ScoreMixture) -> Array:

@@ -5,6 +5,9 @@ are clear clusters, restarts agree and one mixture is kept. Otherwise each resta
 their average is better than any of them.
 """
 
+from collections.abc import Callable
+from statistics import median
+
 import numpy as np
 
 from .._numerics.logspace import log_sum
@@ -22,8 +25,8 @@ _MISSES = 2  # Sizes in a row that may fail to improve.
 _PROBE = 90  # Many clusters look like none to a small mixture, so a size up to this is always tried.
 _PROBE_STEPS = 2
 _PROBE_FEATURES = 12  # With more, even a small mixture gains from clusters.
-_MAX_NEURONS = 120  # In an average. Scoring costs in proportion, and the gain levels off.
-_MAX_MEMBERS = 6
+_MAX_NEURONS = 128  # In an average. Scoring costs in proportion, and the gain levels off.
+_MAX_MEMBERS = 8
 _RESTARTS = 4  # For a size that the user gave.
 _RIDGES = 10.0 ** np.array([2, 1, 0, -1, -3, -6])  # In rows per feature: from few rows to copied columns.
 _RIDGE_GAIN = 0.01  # Nats. A ridge that gains less than this by shrinking no longer matters.
@@ -149,7 +152,8 @@ class SizeSearch:
                 break
             tried.append(self.fresh(size))
             agrees = abs(tried[-1].loss - best.loss) < 1  # The same mixture again
-            if (agrees or sampled or len(tried) > 2) and not self._average_pays(tried, self.pilot):
+            # A few members need only beat the typical one: more of them may still beat the best.
+            if (agrees or sampled or len(tried) > 2) and not self._average_pays(tried, self.pilot, median):
                 break
         if not self._average_pays(tried, self.pilot):
             better = min(tried, key=self.score)
@@ -158,10 +162,12 @@ class SizeSearch:
         members = sorted([finished, *(self._finish(result, rows) for result in tried[1:])], key=self.score)
         return members if self._average_pays(members, rows) else members[:1]
 
-    def _average_pays(self, members: list[EMResult], rows: ScoredRows) -> bool:
-        """Whether the average predicts the rows clearly better than its best member."""
+    def _average_pays(
+        self, members: list[EMResult], rows: ScoredRows, rival: Callable[[list[float]], float] = min
+    ) -> bool:
+        """Whether the average predicts the rows clearly better than its best member, or another `rival`."""
         average = log_sum(np.array([m.held_out for m in members])) - np.log(len(members))
-        return bool(average @ rows.weights + min(m.loss for m in members) > self.features)
+        return bool(average @ rows.weights + rival([m.loss for m in members]) > self.features)
 
     def score(self, result: EMResult, strictness: float = 1.0) -> float:
         """The left-out loss, plus what it flatters."""
