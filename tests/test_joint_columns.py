@@ -197,6 +197,14 @@ def test_a_total_leaves_the_zeros_of_its_parts(r):
     assert_allclose(np.median(parts[0]), np.median(net), rtol=0.15)
 
 
+def test_a_total_does_not_push_its_parts_against_their_wall(r):
+    parts = r.lognormal(3, 1, (500, 2)).round(2)
+    parts[r.random(500) < 0.5, 1] = 0
+    margin = fit(np.c_[parts.sum(axis=1).round(2), parts]).distribution_.marginal(1)
+    levels = [0.1, 0.5, 0.9]
+    assert_allclose(margin.cdf(np.quantile(parts[:, 0], levels)), levels, atol=0.07)
+
+
 def test_heaps_stay_heaped_and_keep_their_place_among_the_other_values(r):
     x = r.normal(50, 15, 1500)
     told = np.where(r.random(1500) < 0.6, (x / 10).round() * 10, x.round())

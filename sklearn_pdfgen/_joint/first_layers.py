@@ -29,6 +29,7 @@ _GRID = np.linspace(-6, 6, 97)  # Scores at which that margin is tabled.
 _MISFIT = 20.0  # Nats over those cells. Chance gives about 9, and more than this once in 300 times.
 _STRAIGHT = 0.1  # The scale of a layer that stays straight almost up to a wall.
 _STRAIGHT_PRICE = 8.0  # Nats, as that layer heaps against the wall what neurons would put beyond it.
+_SPILL = 0.04  # The most that it may heap there, beyond the two rows that lie outside any sample's range.
 _PRIOR_ROWS = 2.0  # With one more per feature, the pooled scatter's weight in each neuron's.
 _SPIKE = 0.05  # A point mass with this share of the rows is worth a probability in each neuron.
 _OVERLAP = (
@@ -179,6 +180,25 @@ class FirstLayers:
     def pilot(self, choice: Choice) -> ScoredRows:
         readings = [option.reading for option in self._picked(choice)]
         return self.rows.scored(self.features(choice), self.frequencies, readings)
+
+    def drop_spilling(self, choice: Choice, pilot: ScoredRows, result: EMResult) -> bool:
+        """Give up each straight layer under which the mixture heaps much at a wall; say if there was one."""
+        mixture = result.parameters
+        dropped = False
+        for i, j in enumerate(self.scored):
+            if not choice[i] or self.options[j][choice[i]].price != _STRAIGHT_PRICE:
+                continue
+            lowest = pilot.first_latent.means[i, ~pilot.missing[i]].min()
+            highest = pilot.first_latent.means[i, ~pilot.missing[i]].max()
+            beyond = np.array([lowest - mixture.means[:, i], mixture.means[:, i] - highest])
+            spilled = (
+                special.ndtr(beyond / np.sqrt(mixture.covariances[:, i, i])).sum(axis=0) @ mixture.weights
+            )
+            if spilled > _SPILL + 2 / pilot.weights.sum():
+                del self.options[j][choice[i]]
+                self.counts[i] -= 1
+                dropped = True
+        return dropped
 
     def _all_of_kind(self, kind: int) -> Choice:
         return tuple(np.minimum(kind, self.counts - 1).tolist())

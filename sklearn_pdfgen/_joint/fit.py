@@ -97,6 +97,8 @@ def _fit_samples(
     }
     layers = FirstLayers(features, some, frequencies, replaceable)
     choice, search, best = _search_pilot(layers, request, rng)
+    while layers.drop_spilling(choice, search.pilot, best):
+        choice, search, best = _search_pilot(layers, request, rng)
     features = layers.features(choice)
     scored = search.pilot if some is rows else rows.scored(features, frequencies)
     members = search.complete(best, scored)
