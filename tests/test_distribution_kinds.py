@@ -82,6 +82,7 @@ def test_hazards_match_their_formulas():
     weibull = Distribution(one("weibull", np.log(10), 1 / 2, low=0.0))
     assert_allclose(weibull.hazard(t), 2 / 10 * (t / 10))
     assert weibull.hazard(-1) == 0
+    assert np.isnan(weibull.hazard(1e10))  # The logs of the density and of the tail are the same float.
     k = np.arange(6)
     assert_allclose(poisson(2).hazard(k), stats.poisson(2).pmf(k) / stats.poisson(2).sf(k - 1))
     with_zeros = Distribution(WithMasses(EXPONENTIAL, [0.0], [0.3], 1.0))

@@ -224,6 +224,7 @@ def test_counts_become_a_discrete_scipy_distribution():
     truth = stats.poisson(3)
     found = [ours.pmf(2), ours.cdf(4), ours.icdf(0.9), ours.mean(), ours.variance()]
     assert_allclose(found, [truth.pmf(2), truth.cdf(4), truth.ppf(0.9), 3, 3])
+    assert_allclose(ours.entropy(), truth.entropy())
 
 
 @pytest.mark.parametrize(

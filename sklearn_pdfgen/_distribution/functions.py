@@ -18,6 +18,9 @@ from .text import show_value
 NUMBERS = Codec()
 EVERYWHERE = (-np.inf, np.inf)
 
+# A hazard is the difference of two logs of about this size, which then leaves it only four digits.
+_MOST_CUMULATIVE_HAZARD = 1e11
+
 
 class Functions:
     """Densities, tails, quantiles and draws. `Distribution` describes the arguments, and adds the rest."""
@@ -228,7 +231,8 @@ class Functions:
     def hazard(self, x: ArrayLike) -> Array:
         """The rate of events at x among those that last until x: ``pdf(x) / P(X >= x)``.
 
-        For a discrete distribution it is the probability ``pmf(x) / P(X >= x)``.
+        For a discrete distribution it is the probability ``pmf(x) / P(X >= x)``. On a point mass beside a
+        density it is that probability over a width, as `pdf` is.
 
         Parameters
         ----------
@@ -238,7 +242,7 @@ class Functions:
         Returns
         -------
         float or ndarray
-            The hazard at each x; NaN above the support, where nothing lasts.
+            The hazard at each x; NaN where nothing lasts: above the support, or where `logsf` is under -1e11.
 
         See Also
         --------
@@ -249,7 +253,8 @@ class Functions:
         with np.errstate(all="ignore"):
             if self.discrete or len(self.network.masses.values):
                 log_at_risk = np.logaddexp(log_at_risk, self._evaluator("logpmf", points))
-            return np.exp(self._evaluator("logpmf" if self.discrete else "logpdf", points) - log_at_risk)
+            log_hazard = self._evaluator("logpmf" if self.discrete else "logpdf", points) - log_at_risk
+            return np.exp(np.where(log_at_risk < -_MOST_CUMULATIVE_HAZARD, np.nan, log_hazard))
 
     def ppf(self, q: ArrayLike) -> Array:
         """The quantile: the least x at which `cdf` reaches q.

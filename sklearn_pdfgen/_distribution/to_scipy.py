@@ -72,6 +72,9 @@ def _on_whole_numbers(fitted: "Distribution") -> stats.rv_discrete:
         def _munp(self, order: int) -> float:
             return fitted.moment(order)
 
+        def _entropy(self) -> float:
+            return fitted.entropy()
+
     low, high = fitted.support()
     return WholeNumbers(a=low, b=high, name="fitted")
 
