@@ -453,3 +453,30 @@ def test_limits_are_corrected_for_bias():
     # Refits that fall 0.2 standard errors short of an estimate of 0 put the truth 0.2 above it.
     refits = stats.norm.ppf(np.arange(1, 20_000) / 20_000, -0.2)
     assert_allclose(_limits(refits, np.zeros(()), 0.9), stats.norm.ppf([0.05, 0.95], 0.2), atol=0.01)
+
+
+def test_the_doubt_about_the_tails_leaves_the_bulk_of_a_histogram_alone():
+    edges = np.r_[0, stats.expon.isf([0.7, 0.5, 0.3, 0.1, 0.02]), np.inf]
+    histogram = Intervals.from_histogram([3000, 2000, 2000, 2000, 800, 200], edges)
+    band = confidence_band(MixtureCDFRegressor(), histogram, edges[4], method="sf", **QUICK)
+    binomial_error = np.sqrt(0.1 * 0.9 / 10_000)
+    assert 0.1 - 4 * binomial_error < band.low < band.high < 0.1 + 4 * binomial_error
+
+
+def test_a_bucket_of_one_value_is_resampled_with_the_others():
+    buckets = Intervals.from_histogram([200, 310, 190, 190, 110], [0, 0, 0.5, 1, 2, np.inf], closed="right")
+    model = MixtureCDFRegressor("exponential").fit(buckets)
+    lower, upper, counts = resamples(model, buckets, count=1)
+    assert_array_equal([lower, upper], [buckets.lower, buckets.upper])
+    assert abs(counts[0] - 200) < 4 * np.sqrt(1000 * 0.2 * 0.8)
+
+
+def test_a_band_of_return_levels_is_that_of_the_quantiles():
+    upper = confidence_band(textbook(), X, [0.1, 0.01], method="isf", **QUICK)
+    lower = confidence_band(textbook(), X, [0.9, 0.99], method="ppf", **QUICK)
+    assert_allclose([upper.low, upper.high], [lower.low, lower.high])
+
+
+def test_refits_with_random_tails_have_their_components():
+    band = confidence_band(MixtureCDFRegressor(), X, method=lambda d: len(d.components), **QUICK)
+    assert band.low == 1

@@ -371,3 +371,24 @@ def test_truncated_data_are_drawn_as_part_of_the_population():
     assert_allclose(drawn, stats.weibull_min.cdf(at, 2, scale=10), atol=0.05)
     with pytest.raises(ValueError, match="pass truncation"):
         show(model, x)
+
+
+def test_a_band_of_return_levels_lies_on_the_survival_curve():
+    model = fit(X, "normal")
+    band = confidence_band(model, X, [0.1, 0.01], method="isf", n_resamples=19, random_state=0)
+    for kind, levels in ("sf", [0.01, 0.1]), ("cdf", [0.9, 0.99]):
+        [outline] = show(model, X, kind=kind, band=band).band_.get_paths()
+        assert_allclose(np.unique(outline.vertices[:, 1]), levels)
+
+
+def test_the_hazard_beyond_a_wall_does_not_flatten_the_rest():
+    x = np.random.default_rng(0).uniform(size=(300, 1))
+    # The true hazard, 1 / (1 - x), is 100 at the last percentile.
+    assert 20 < show(fit(x), x, kind="hazard").ax_.get_ylim()[1] < 200
+
+
+def test_a_bucket_of_one_value_is_a_stem_beside_the_other_bins():
+    buckets = Intervals.from_histogram([200, 310, 190, 190, 110], [0, 0, 0.5, 1, 2, np.inf], closed="right")
+    model = MixtureCDFRegressor("exponential").fit(buckets)
+    assert_allclose(show(model, buckets).data_.get_data().values, [0.62, 0.38, 0.19])
+    assert_allclose(show(model, buckets, kind="cdf").data_.get_ydata(), [0.2, 0.51, 0.7, 0.89])

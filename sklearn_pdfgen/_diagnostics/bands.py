@@ -24,7 +24,9 @@ from .._validation.windows import TruncationLike
 from .bootstrap import MAX_RESAMPLES, Bootstrap
 from .inputs import RowOptions, Samples, check_model, read_samples
 
-_METHODS = ("cdf", "sf", "pdf", "pmf", "hazard", "ppf")
+QUANTILE_METHODS = ("ppf", "isf")
+
+_METHODS = ("cdf", "sf", "pdf", "pmf", "hazard", *QUANTILE_METHODS)
 _MAX_VALUES = 50_000_000  # Points times resamples, which are all held at once.
 # The usual size of z0: for the 100-year level from 50 maxima it is 0.03 to 0.25, by the shape of the tail.
 _USUAL_BIAS = 0.15
@@ -60,8 +62,9 @@ def confidence_band(
         The samples; missing ones are left out. Intervals may be a histogram, a summary, or exact and
         censored values.
     at : float, or array-like of shape (n_points,) or (n_points, 1), optional
-        The values of x; for "ppf", probabilities strictly between 0 and 1. Only a function can do without.
-    method : {"cdf", "sf", "pdf", "pmf", "hazard", "ppf"} or callable, default="cdf"
+        The values of x; for "ppf" and "isf", probabilities strictly between 0 and 1. Only a function can do
+        without.
+    method : {"cdf", "sf", "pdf", "pmf", "hazard", "ppf", "isf"} or callable, default="cdf"
         The method of ``distribution_`` to put limits on. Or a function of a `Distribution` that returns
         numbers, such as ``lambda d: d.mean()``. With `at`, it is called as ``method(d, point)`` for each
         point. A refit on which it raises a ``ValueError`` or gives NaN counts as beyond both limits.
@@ -218,12 +221,12 @@ def _read_points(at: ArrayLike | None, method: object, codec: Codec) -> Array | 
     points = points.ravel()
     if callable(method):
         return points
-    x = (Codec() if method == "ppf" else codec).encode(points)
+    x = (Codec() if method in QUANTILE_METHODS else codec).encode(points)
     if not np.isfinite(x).all():
         raise ValueError("at contains NaN or infinity. Drop those points.")
-    if method == "ppf" and not ((x > 0) & (x < 1)).all():
+    if method in QUANTILE_METHODS and not ((x > 0) & (x < 1)).all():
         raise ValueError(
-            f"For method='ppf', at holds probabilities strictly between 0 and 1; got {x.min():g} to "
+            f"For method={method!r}, at holds probabilities strictly between 0 and 1; got {x.min():g} to "
             f"{x.max():g}."
         )
     return points

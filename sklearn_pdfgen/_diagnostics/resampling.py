@@ -20,15 +20,18 @@ _ATTEMPTS = 200  # The user's data had an uncensored row, so a resample has one 
 
 @dataclass(frozen=True)
 class HistogramSampler:
-    """Counts between `edges`, which reach as far as values could be seen."""
+    """Counts in bins that reach as far as values could be seen. A bin with equal ends is one value."""
 
     size: int
-    edges: Array
+    lower: Array
+    upper: Array
     shares: Array
     windows: Windows | None  # At most one
 
     def draw(self, rng: np.random.Generator) -> Intervals:
-        data = Intervals(self.edges[:-1], self.edges[1:], rng.multinomial(self.size, self.shares))
+        counts = rng.multinomial(self.size, self.shares).astype(float)
+        # Each value has a weight of one. A count is not the weight of a single row.
+        data = Intervals._of(merge(Rows(self.lower, self.upper, counts, counts)), whole=True)
         data._windows = self.windows
         return data
 
@@ -118,7 +121,24 @@ def count_rows(rows: Rows) -> Array:
 
 
 def is_histogram(rows: Rows) -> bool:
-    return bool(not rows.exact.any() and (rows.lower[1:] >= rows.upper[:-1]).all())
+    """Whether the rows are bins that do not overlap. One of a single value must border on a wide one."""
+    starts = _starts(rows)
+    if (starts[1:] < rows.upper[:-1]).any():
+        return False
+    coarse = _is_coarse(rows)
+    borders = np.isin(rows.upper, starts[coarse]) | np.isin(starts, rows.upper[coarse])
+    return bool(borders[rows.exact].all())
+
+
+def _starts(rows: Rows) -> Array:
+    """The lower ends, with each exact value as the interval from the float below it."""
+    return np.where(rows.exact, np.nextafter(rows.lower, -np.inf), rows.lower)
+
+
+def _is_coarse(rows: Rows) -> Array:
+    """Which rows are bounded intervals that cannot stand in for their values."""
+    fine = rows.exact | (narrow(rows) & (rows.counts < _FINE_SHARE * rows.counts.sum()))
+    return rows.bounded & ~fine
 
 
 @np.errstate(all="ignore")
@@ -135,13 +155,13 @@ def make_sampler(
         )
     if is_histogram(rows):
         # What falls between the bins, or beyond them, gets a bin too.
-        edges = np.unique(
-            np.r_[np.concatenate(windows.ends) if windows else UNBOUNDED, rows.lower, rows.upper]
-        )
-        shares = np.exp(distribution.network.log_mass(edges[:-1], edges[1:]))
-        return HistogramSampler(round(size), edges, np.nan_to_num(shares) / np.nansum(shares), data._windows)
-    fine = rows.exact | (narrow(rows) & (rows.counts < _FINE_SHARE * rows.counts.sum()))
-    if (rows.bounded & ~fine).any():
+        outer = np.concatenate(windows.ends) if windows else UNBOUNDED
+        edges = np.unique(np.r_[outer, _starts(rows), rows.upper])
+        lower, upper = edges[:-1], edges[1:]
+        shares = np.nan_to_num(np.exp(distribution.network.log_mass(lower, upper)))
+        lower = np.where(np.isin(upper, rows.upper[rows.exact]), upper, lower)
+        return HistogramSampler(round(size), lower, upper, shares / shares.sum(), data._windows)
+    if _is_coarse(rows).any():
         raise ValueError(
             "These Intervals overlap, or mix exact values with wide bins, so they do not show how other "
             "values would have been recorded. Resampling needs values, censored or not, or one histogram."

@@ -12,7 +12,7 @@ power tail it is the error of Hill's (1975) estimate of the index. Within the da
 
 import numpy as np
 
-from .._distribution import Discrete, Network, WithMasses
+from .._distribution import Component, Discrete, Network, WithMasses
 from .._observations.rows import Rows
 from .._typing import Array
 from .resampling import count_rows
@@ -66,6 +66,9 @@ class RescaledTails(Network):
         x[opposite] = self.inner.log_quantile(self._rescale(np.log1p(-p[opposite]), not upper, -1), not upper)
         x[~opposite] = self.inner.log_quantile(self._rescale(np.log(p[~opposite]), upper, -1), upper)
         return x
+
+    def components(self) -> list[Component]:
+        return self.inner.components()
 
     def walls(self) -> list[float]:
         return self.inner.walls()

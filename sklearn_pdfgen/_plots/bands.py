@@ -3,12 +3,13 @@
 import numpy as np
 from sklearn.utils import Bunch
 
+from .._diagnostics.bands import QUANTILE_METHODS
 from .._distribution import Distribution
 from .._validation.codecs import Codec
 from .scenes import Band
 
-_TAILS = ("cdf", "sf", "ppf")
-_SUITED = {"pdf": ("pdf", "pmf"), "cdf": _TAILS, "sf": _TAILS, "hazard": ("hazard",), "qq": ("ppf",)}
+_TAILS = ("cdf", "sf", *QUANTILE_METHODS)
+_SUITED = {"pdf": ("pdf", "pmf"), "cdf": _TAILS, "sf": _TAILS, "hazard": ("hazard",), "qq": QUANTILE_METHODS}
 
 
 def check_band(band: Bunch, kind: str) -> None:
@@ -21,7 +22,7 @@ def check_band(band: Bunch, kind: str) -> None:
 
 def place_band(band: Bunch, kind: str, distribution: Distribution, codec: Codec) -> Band:
     """The limits in the coordinates of the plot."""
-    of_points, of_limits = (Codec(), codec) if band.method == "ppf" else (codec, Codec())
+    of_points, of_limits = (Codec(), codec) if band.method in QUANTILE_METHODS else (codec, Codec())
     at = np.atleast_1d(of_points.encode(band.at))
     order = np.argsort(at)
     at = at[order]
@@ -31,8 +32,9 @@ def place_band(band: Bunch, kind: str, distribution: Distribution, codec: Codec)
     label = f"{100 * band.level:g}% band"
     if kind == "qq":
         return Band(estimate, low, high, label)
-    if band.method == "ppf":
-        return Band(at if kind == "cdf" else 1 - at, low, high, label, horizontal=True)
+    if band.method in QUANTILE_METHODS:
+        same_tail = (kind == "cdf") == (band.method == "ppf")
+        return Band(at if same_tail else 1 - at, low, high, label, horizontal=True)
     if kind in ("cdf", "sf"):
         return Band(at, low, high, label) if band.method == kind else Band(at, 1 - high, 1 - low, label)
     if distribution.discrete:  # Its plot shows probabilities, and only on its values.

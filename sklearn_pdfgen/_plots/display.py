@@ -133,8 +133,8 @@ class DistributionDisplay:
         features : int, str, or a list of one or two, optional
             For a model of several features, those whose marginal distribution is shown.
         band : Bunch, optional
-            A result of `confidence_band`: of "pdf" or "pmf" for "pdf", of "hazard" for "hazard", of "ppf" for
-            "qq", and of "cdf", "sf" or "ppf" for "cdf" and "sf".
+            A result of `confidence_band`: of "pdf" or "pmf" for "pdf", of "hazard" for "hazard", of "ppf" or
+            "isf" for "qq", and of those, "cdf" or "sf" for "cdf" and "sf".
         bins : int or array-like, optional
             About how many bars the histogram or the life table has, or their edges.
         xscale : {"auto", "linear", "log", "asinh"}, default="auto"

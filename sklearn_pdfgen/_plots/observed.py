@@ -61,7 +61,7 @@ class DataCurve:
 
     def without(self, values: Array, shares: Array) -> "DataCurve":
         """The rest of the data, once each of the ordered point masses has taken up to its share."""
-        if self.edges is not None or not len(values):
+        if not self.size or not len(values):
             return self
         rises = np.diff(self.cdf, prepend=self.cdf[0])
         jumps = np.flatnonzero(np.isin(self.x, values) & (rises > 0) & (np.diff(self.x, prepend=np.nan) == 0))
@@ -155,7 +155,7 @@ class DataCurve:
     def line(self) -> tuple[Array, Array]:
         """Enough points of the CDF to look like all of them."""
         if self.edges is not None:
-            kept = np.unique(self.x, return_index=True)[1]
+            kept = np.flatnonzero(np.diff(self.x, append=np.inf) > 0)  # The top of any jump
             kept = kept[_thinned(len(kept))]
         else:
             # A point and the next, so that a jump stays upright.

@@ -164,7 +164,10 @@ def hazard_scene(distribution: Distribution, observed: DataCurve | None, scale: 
             # A row that ends on a value was exposed for only half of its cell.
             heights = 1 / (1 / (heights * network.grid.step) + 0.5)
         data = (edges, heights) if len(heights) else None
-    y_axis = height_axis(axis, (x, y), data, poles=not network.discrete)
+    # Where next to nothing lasts, as beyond a wall, the hazard soars and would flatten all the rest.
+    lasting = (distribution.sf(x) >= _RARE) | (x == x[0])
+    framed = replace(axis, high=x[lasting][-1])
+    y_axis = height_axis(framed, (x[lasting], y[lasting]), data, poles=not network.discrete)
     line_style = "joined dots" if network.discrete and len(x) <= MOST_DOTS else "line"
     return Scene((x, y), axis, y_axis, data, data_style, line_style)
 
