@@ -225,14 +225,17 @@ class Network(ABC):
 
     def snap(self, x: Array, p: Array, upper: bool) -> Array:
         """Quantiles x for p, made exact where p falls on a point mass, and kept in order with those."""
-        values, probabilities, _ = self.masses
+        values = self.masses.values
         if not len(values):
             return x
         sign = -1 if upper else 1
-        ends = sign * self.tail(values, upper)
+        # The level just before a point mass is read, since a difference would lose a tiny one.
+        starts, ends = sign * self.tail(np.append(np.nextafter(values, -np.inf), values), upper).reshape(
+            2, -1
+        )
         index = np.searchsorted(ends, sign * p)
         following = np.append(values, np.inf)[index]
-        on_mass = sign * p > np.append(ends - probabilities, np.inf)[index]
+        on_mass = sign * p > np.append(starts, np.inf)[index]
         return np.where(on_mass, following, np.clip(x, np.append(-np.inf, values)[index], following))
 
 
