@@ -246,3 +246,18 @@ def test_a_straightened_lognormal_has_a_normal_tail():
         assert_allclose(network.tail(x, upper=True), np.where(x < np.e, inside.sf(x), beyond.sf(x)))
         assert_allclose(network.logpdf(x), np.where(x < np.e, inside.logpdf(x), beyond.logpdf(x)))
         assert_allclose(network.quantile(network.tail(x)), x)
+
+
+def test_a_positive_trend_falls_below_what_was_seen_but_not_below_zero():
+    t = np.arange(100.0)[:, None]
+    y = 1000 - 2 * t[:, 0] + np.random.default_rng(0).normal(0, 2, 100)
+    model = ConditionalCDFRegressor(LinearRegression(), cv=3, random_state=0).fit(t, y)
+    assert_allclose(model.predict([[150], [300]]), [700, 400], atol=10)
+    assert 0 < model.predict([[900]])[0] < 50
+
+
+def test_predicting_no_rows_is_refused_by_name():
+    X = pd.DataFrame({"a": [0.0, 1, 2, 3]})
+    model = ConditionalCDFRegressor(LinearRegression(), cv=2).fit(X, [0.1, 1.3, 1.9, 3.2])
+    with pytest.raises(ValueError, match="0 sample"):
+        model.predict(X[:0])

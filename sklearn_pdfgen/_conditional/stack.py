@@ -17,6 +17,7 @@ from .folds import Fold
 from .members import Member
 
 _LEAST_SHARE = 0.04  # A member with less of the weight is not worth its time in every prediction.
+_WALL_GAP = 0.1  # Of the range of y. Nearer to a wall, a logarithm would magnify a prediction's error.
 
 
 class Crossing(NamedTuple):
@@ -51,8 +52,13 @@ def _predict_fold(member: Member, views: Views, target: Array, fold: Fold, usabl
 
 
 def to_scores(predictions: Array, warp: Network, seen: Array) -> Array:
-    """The scores of predictions of y. Towards a wall they stop at the range of y that was `seen`."""
-    return probit(warp, predictions.clip(*np.where(np.isfinite(warp.support), seen, warp.support)))
+    """The scores of predictions of y, which stop short of a wall, where they would be infinite.
+
+    They go as near to it as the y that was `seen`, or nearer if that was far away, so a trend can go on.
+    """
+    gaps = np.minimum(np.abs(seen - warp.support), _WALL_GAP * np.ptp(seen) or np.inf)
+    stops = np.where(np.isfinite(warp.support), warp.support + gaps * [1, -1], warp.support)
+    return probit(warp, predictions.clip(*stops))
 
 
 def weigh(predictions: Array, target: Array, weights: Array) -> tuple[Array, float]:

@@ -228,6 +228,8 @@ class ConditionalCDFRegressor(RegressorMixin, SavedEstimator):
         else:
             validate_data(self, X, reset=False, skip_check_array=True)
             table = np.empty((_shape(X)[0], 0))
+        if not len(table):
+            raise ValueError("X has 0 sample(s). Give at least one row.")
         return self._model.predict(_indexable(X), table)
 
     def predict(self, X: ArrayLike) -> Array:
