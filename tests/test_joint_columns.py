@@ -205,6 +205,21 @@ def test_a_total_does_not_push_its_parts_against_their_wall(r):
     assert_allclose(margin.cdf(np.quantile(parts[:, 0], levels)), levels, atol=0.07)
 
 
+def test_a_price_list_in_two_units_is_drawn_from_both_lists(r):
+    price = r.choice([0.37, 1.19, 2.03, 4.71, 9.13], 200)
+    X = np.c_[price, price / 3 + 0.1, r.normal(size=200)].astype(np.float32).astype(float)
+    draws = fit(X).sample(200, random_state=0)
+    assert set(map(tuple, draws[:, :2])) == set(map(tuple, X[:, :2]))
+
+
+def test_rounding_the_draws_keeps_a_linear_relation(r):
+    hours = r.gamma(9, 9, 100).round(1)
+    fee = (hours * r.uniform(0.5, 1, 100)).round(2)
+    X = np.c_[hours, fee, (5 * hours - fee).round(2)]
+    hours, fee, pay = fit(X, n_components=1).sample(200, random_state=0, as_frame=True).T
+    assert_allclose(pay, 5 * hours - fee)
+
+
 def test_heaps_stay_heaped_and_keep_their_place_among_the_other_values(r):
     x = r.normal(50, 15, 1500)
     told = np.where(r.random(1500) < 0.6, (x / 10).round() * 10, x.round())

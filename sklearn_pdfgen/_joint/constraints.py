@@ -47,23 +47,25 @@ class Constraints(NamedTuple):
         With `whole`, a discrete feature stays on its grid.
         """
         settled = np.zeros(len(features), bool)
-        spiked = [len(f.values) > 0 or bool(f.network and len(f.network.masses.values)) for f in features]
         for relation in self.equalities:
             terms = np.flatnonzero(relation[:-1])
-            # The best to change is in no earlier equality, has no point mass to miss, and varies the most.
-            reach = np.abs(relation[:-1]) * [np.ptp(feature.seen) for feature in features]
-            ranked = terms[np.lexsort((-reach[terms], np.take(spiked, terms), settled[terms]))]
+            sizes = np.abs(relation[terms])
+            steps = sizes * [features[j].step for j in terms.tolist()]
+            reach = sizes * [np.ptp(features[j].seen) for j in terms.tolist()]
+            # In order of importance, the best cell to change is free, is in no earlier equality, will not be
+            # rounded off the solution, is not on a point mass, and varies the most.
+            costs = 4 * settled[terms] + 2 * (steps > 1.01 * steps.min()) - reach / reach.max()
+            on_mass = [np.isin(columns[j], features[j].mass_values) for j in terms.tolist()]
+            chosen = terms[np.where(free[terms], costs[:, None] + on_mass, np.inf).argmin(axis=0)]
             settled[terms] = True
-            pending = np.ones(columns.shape[1], bool)
-            for j in ranked.tolist():
-                rows = np.flatnonzero(pending & free[j])
-                pending[rows] = False
+            for j in terms.tolist():
+                rows = np.flatnonzero((chosen == j) & free[j])
                 rest = terms[terms != j]
                 x = -(relation[rest] @ columns[rest[:, None], rows] + relation[-1]) / relation[j]
                 grid = features[j].grid
                 if whole and features[j].discrete and grid is not None:
                     x = grid.round(x)
-                columns[j, rows] = x + 0.0
+                columns[j, rows] = _onto_masses(x, features[j]) + 0.0
 
     def enforce(self, draw: Callable[[Array], Array], free: Array, features: Sequence[Feature]) -> Array:
         """Rows that keep the relations, of shape (D, N). `draw(rows)` draws those rows afresh."""
@@ -105,6 +107,15 @@ class Constraints(NamedTuple):
                 columns[j] = np.where(free[j], columns[j].clip(low, high), columns[j])
             broken |= wrong & free[terms].any(axis=0)
         return broken
+
+
+def _onto_masses(x: Array, feature: Feature) -> Array:
+    """x, with a point mass for each value that misses one only by the rounding of floats."""
+    masses = feature.mass_values
+    if not len(masses):
+        return x
+    nearest = masses[np.searchsorted(masses[:-1] / 2 + masses[1:] / 2, x)]
+    return np.where(np.abs(nearest - x) < _EXACT * np.ptp(feature.seen), nearest, x)
 
 
 def find_constraints(columns: Array, features: Sequence[Feature]) -> Constraints:

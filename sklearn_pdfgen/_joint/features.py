@@ -76,6 +76,16 @@ class Feature:
         ends = [*self.values, *(self.network.support if self.network else ())]
         return float(min(ends)), float(max(ends))
 
+    @property
+    def step(self) -> float:
+        """Between the values that can be recorded; zero if any can."""
+        return max(1 / self.codec.steps_per_unit, self.grid.step if self.grid else 0.0)
+
+    @property
+    def mass_values(self) -> Array:
+        """The states and the jumps, in increasing order."""
+        return np.union1d(self.values, self.network.masses.values if self.network else [])
+
     def states(self, x: Array) -> Array:
         """Which state each value is: an index of `values`, `SMOOTH` or `MISSING`."""
         states = np.full(len(x), SMOOTH, dtype=np.int32)
@@ -163,7 +173,7 @@ class Feature:
         """Those on which a value is neither a point mass nor in a cell."""
         if self.network is None or self.grid is not None:
             return np.empty(0)
-        return np.setdiff1d(self.network.walls(), [*self.values, *self.network.masses.values])
+        return np.setdiff1d(self.network.walls(), self.mass_values)
 
     def off_walls(self, x: Array) -> Array:
         """x, with values on a wall moved half a `width` to its heavier side, where scores are finite."""

@@ -49,6 +49,13 @@ class Codec(NamedTuple):
     def counts_local_days(self) -> bool:
         return self.time_zone is not None and self.tick == "D"
 
+    @property
+    def steps_per_unit(self) -> float:
+        """Of the clock or of the decimals that the column was written with; infinite without either."""
+        if self.tick is not None:
+            return float(TICKS_PER_DAY[self.tick])
+        return np.inf if self.decimals is None else 10.0**self.decimals
+
     def encode(self, values: object) -> Array:
         """The floats for a scalar, a sequence, an array or a series, in its shape."""
         return self.encode_values(read_values(values, as_labels=self.kind == "levels"))
@@ -142,11 +149,8 @@ class Codec(NamedTuple):
 
     def record(self, x: Array) -> Array:
         """Floats rounded to the decimals, or to the ticks of the clock, that the column was written with."""
-        if self.tick is not None:
-            scale = float(TICKS_PER_DAY[self.tick])
-        elif self.decimals is not None:
-            scale = 10.0**self.decimals
-        else:
+        scale = self.steps_per_unit
+        if scale == np.inf:
             return x
         with np.errstate(over="ignore"):
             steps = np.rint(x * scale)
@@ -156,7 +160,7 @@ class Codec(NamedTuple):
     def widen(self, other: "Codec") -> "Codec":
         """The codec for this column's rows together with those of `other`. Its `encode` is unchanged."""
         if self.kind == "number" and other.library == self.library:
-            finer = max(self, other, key=lambda codec: np.inf if codec.decimals is None else codec.decimals)
+            finer = max(self, other, key=lambda codec: codec.steps_per_unit)
             return self._replace(decimals=finer.decimals, dtype=finer.dtype)
         if self.tick is None or other.tick is None or self.counts_local_days:
             return self
