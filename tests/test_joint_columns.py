@@ -220,6 +220,15 @@ def test_rounding_the_draws_keeps_a_linear_relation(r):
     assert_allclose(pay, 5 * hours - fee)
 
 
+def test_relations_are_kept_among_few_distinct_rows(r):
+    tries = r.integers(1, 5, 200)
+    hits = r.binomial(tries, 0.6)
+    tried, hit, missed = fit(np.c_[tries, hits, tries - hits], n_components=2).sample(300, random_state=0).T
+    assert_array_equal(tried, hit + missed)
+    tried, hit = fit(np.c_[tries, hits], n_components=2).sample(300, random_state=0).T
+    assert (hit <= tried).all()
+
+
 def test_heaps_stay_heaped_and_keep_their_place_among_the_other_values(r):
     x = r.normal(50, 15, 1500)
     told = np.where(r.random(1500) < 0.6, (x / 10).round() * 10, x.round())

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._typing import Array
 from .features import Feature
+from .rows import TrainingRows
 
 _LEAST_ROWS = 20  # Beyond the number of columns. In fewer rows, a relation may hold by chance.
 _SAMPLE = 500  # Rows on which relations are looked for. They are then checked on all.
@@ -118,8 +119,12 @@ def _onto_masses(x: Array, feature: Feature) -> Array:
     return np.where(np.abs(nearest - x) < _EXACT * np.ptp(feature.seen), nearest, x)
 
 
-def find_constraints(columns: Array, features: Sequence[Feature]) -> Constraints:
-    """The relations among distinct rows of shape (D, N), with NaN for missing cells."""
+def find_constraints(rows: TrainingRows, features: Sequence[Feature]) -> Constraints:
+    """The relations that hold in all of the distinct rows."""
+    columns = rows.columns
+    if (most := _SAMPLE // len(rows.weights)) > 1:
+        # Small counts have few distinct rows, and the evidence is in how often those come again.
+        columns = columns.repeat(np.rint(rows.weights.clip(1, most)).astype(int), axis=1)
     count = len(features)
     numeric = [j for j, f in enumerate(features) if f.codec.kind != "levels" and f.seen[0] < f.seen[1]]
     nonnegative = np.array([f.codec.kind in ("number", "duration") and f.seen[0] >= 0 for f in features])

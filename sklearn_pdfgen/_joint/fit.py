@@ -111,7 +111,7 @@ def _fit_samples(
     joint = JointDistribution(
         [with_shares_restored(feature, mixture, j) for j, feature in enumerate(features)],
         mixture,
-        find_constraints(distinct.columns, features),
+        find_constraints(every, features),
         learn_missingness(rows, rng),
     )
     return Fit(
