@@ -154,3 +154,9 @@ def test_any_reading_can_be_declared():
 def test_an_error_names_what_settles_it(counts, edges, options, message):
     with pytest.raises(ValueError, match=message):
         H(counts, edges, **options)
+
+
+@pytest.mark.parametrize("centre", [0, 170])
+def test_numpys_heights_of_even_bins_give_the_exact_size(r, centre):
+    heights = H(*np.histogram(r.normal(centre, 1, 1000), 30, density=True))
+    assert MixtureCDFRegressor("normal", 1).fit(heights).n_effective_ == approx(1000)

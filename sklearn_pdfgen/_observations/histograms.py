@@ -20,6 +20,7 @@ _ROUNDING_FALL = 1e-6  # Of the total. Cumulative rates are computed one by one,
 _TOTAL_TOLERANCE = (0.01, 0.1)  # How far printed shares may sum from one: always, and at the very most.
 _PLATEAU, _PLATEAU_BINS = 0.05, 5  # A running sum gains at most this share in the last of so many buckets.
 _MOST_OPEN, _MOST_CUT_OFF = 0.2, 0.5  # The share beyond the edges of heights: surely, and possibly.
+_EVEN = 1e-6  # Widths that differ by less than this share were meant to be equal.
 _CLEAR_WEIGHT = 5  # Whole numbers are weighted only if they are this many times rougher than counts.
 _LARGE_COUNT = 100  # Real counts that thin out to an empty bin nearly always pass below this first.
 _LARGEST_TOTAL = 1e150  # Sums of squared weights have to be floats too.
@@ -44,7 +45,10 @@ def read_histogram(
 
     whole = bool((counts == np.rint(counts)).all())
     step = 0.0 if whole else printed_step(counts, _COARSEST_STEP * counts.sum())
-    amounts = _Amounts(counts, step / 2 + float_error(counts) * counts)
+    # Heights of even bins are read as shares, but were divided by widths that differ in their last digits.
+    unevenness = _unevenness(edges)
+    relative_error = float_error(counts) + (unevenness if unevenness <= _EVEN else 0.0)
+    amounts = _Amounts(counts, step / 2 + relative_error * counts)
     if cumulative == "auto":
         cumulative = density is not True and _is_cumulative(amounts, edges)
     if density == "auto":
@@ -74,6 +78,12 @@ def _read_edges(given: ArrayLike, bins: int) -> Array:
     if (edges[1:] < edges[:-1]).any() or np.isinf(edges[1:-1]).any() or np.inf in (edges[0], -edges[-1]):
         raise ValueError("edges must be increasing, and only the outer two may be infinite.")
     return edges
+
+
+def _unevenness(edges: Array) -> float:
+    """The range of the widths, as a share of the largest; 1 with an open bin."""
+    widths = np.diff(edges)
+    return float(np.ptp(widths) / widths.max()) if 0 < widths.max() < np.inf else 1.0
 
 
 def _check_options(cumulative: Choice, density: Choice, size: float | None, closed: str) -> None:
@@ -153,9 +163,9 @@ def _is_density(amounts: _Amounts, edges: Array) -> bool:
     widths = np.diff(edges)
     if amounts.values[np.isinf(widths) | (widths == 0)].any():
         return False  # Such a bin has no height.
-    is_open = np.isinf(widths).any()
-    if not is_open and np.ptp(widths) <= 1e-6 * widths.max():
+    if _unevenness(edges) <= _EVEN:
         return False  # Both readings give the same shares.
+    is_open = np.isinf(widths).any()
     areas = _times_widths(amounts, edges)
     area = areas.values.sum()
     as_shares = _adds_up(amounts)
