@@ -136,3 +136,22 @@ def test_an_ignored_y_points_to_the_regressor():
     X = np.random.default_rng(0).normal(size=(40, 2))
     with pytest.warns(IgnoredTargetWarning, match="ConditionalCDFRegressor"):
         fit(X, X.sum(axis=1))
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "weights"),
+    [
+        ([12, 12, 15, 15, 80, 300], [0.5, 0.75, 0.9, 0.95, 0.99, 0.999], None),
+        ([0, 3, 68, 288], [0, 0.75, 0.95, 0.995], [2, 2, 1, 1]),
+    ],
+)
+def test_ties_and_weights_leave_a_long_tail_smooth(x, y, weights):
+    fitted = MixtureCDFRegressor().fit(np.c_[x], y, sample_weight=weights).distribution_
+    assert (np.diff(fitted.pdf(np.linspace(20, 400, 500))) < 0).all()
+
+
+@pytest.mark.parametrize("settings", [{"activations": "poisson"}, {"discrete": True}])
+def test_a_table_of_counts_is_refused_with_the_cure(settings):
+    k = np.arange(12)
+    with pytest.raises(ValueError, match="sample_weight"):
+        MixtureCDFRegressor(**settings).fit(np.c_[k], stats.poisson(3).cdf(k))

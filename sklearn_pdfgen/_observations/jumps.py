@@ -32,7 +32,9 @@ def part_jumps(table: Table, bounds: Bounds, at_repeats: bool) -> PartedTable:
     if at_repeats and table.exact:
         starts = run_starts(table.x)
         before, after = table.rising[starts], table.rising[np.append(starts[1:], 0) - 1]
-        merged = replace(merged, y=before, exact=True, slack=table.slack)
+        # The rows of a jump are not repeated measurements, so their weights do not add up.
+        weights = merged.weights / np.diff(starts, append=len(table.x))
+        merged = replace(merged, y=before, weights=weights, exact=True, slack=table.slack)
     else:
         before = after = merged.y
     x, jumps = merged.x, np.where(after - before > _NOTHING, after - before, 0.0)

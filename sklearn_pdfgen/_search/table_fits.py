@@ -49,8 +49,17 @@ class _Base(NamedTuple):
         return cls(trained, export(trained.task, trained.candidate, request, soften=False))
 
 
+def _refuse_discrete(settings: Settings) -> None:
+    if settings.hints.discrete:
+        raise ValueError(
+            "A table gives a continuous distribution, so it takes neither discrete=True nor a family of "
+            "counts. Leave out y, and pass the probability of each value as sample_weight."
+        )
+
+
 @np.errstate(all="ignore")
 def fit_cdf_table(x: Array, y: Array, weights: Array, settings: Settings) -> Fit:
+    _refuse_discrete(settings)
     rows, request = Table.of(x, y, weights, settings.bounds), settings.request
     jumps_allowed = settings.point_masses and request.neurons is None
     if rows.is_ranked and len(rows.x) > _PERCENTILES and (np.diff(rows.x) == 0).any():
@@ -87,7 +96,9 @@ def _fit_base(table: Table, size: float | None, settings: Settings) -> _Base:
     searched = _fit_positive(table, size, settings)
     if size or not table.exact or request.depth > 1 or table.is_crowded:
         return searched
-    # The likelihood, unlike the squared error, does not let a tail fall far short of the rows.
+    # The likelihood, unlike the squared error, does not let a tail fall far short of the rows. It takes no
+    # weights, and needs none, as every row will be met.
+    table = replace(table, weights=np.ones(len(table.x)))
     if len(table.x) > SHORT:
         return searched if _covers(searched, table) else _fit_positive(table, _MODEST_SIZE, settings)
     if _explains(searched, table):
@@ -148,6 +159,7 @@ def _train(table: Table, size: float | None, settings: Settings) -> _Base:
 
 @np.errstate(all="ignore")
 def fit_pdf_table(x: Array, y: Array, weights: Array, settings: Settings) -> Fit:
+    _refuse_discrete(settings)
     table, request = Table.of(x, y, weights, settings.bounds).merged(), settings.request
     span = float(table.x[0]), float(table.x[-1])
 
