@@ -11,9 +11,17 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from sklearn_pdfgen import DistributionDisplay, Intervals, MixtureCDFRegressor, confidence_band
+from sklearn_pdfgen import (
+    ConditionalCDFRegressor,
+    DistributionDisplay,
+    Intervals,
+    MixtureCDFRegressor,
+    confidence_band,
+)
 
 KINDS = ("pdf", "cdf", "sf", "hazard", "qq")
 RNG = np.random.default_rng(0)
@@ -392,3 +400,18 @@ def test_a_bucket_of_one_value_is_a_stem_beside_the_other_bins():
     model = MixtureCDFRegressor("exponential").fit(buckets)
     assert_allclose(show(model, buckets).data_.get_data().values, [0.62, 0.38, 0.19])
     assert_allclose(show(model, buckets, kind="cdf").data_.get_ydata(), [0.2, 0.51, 0.7, 0.89])
+
+
+def test_calibration_of_a_pipeline_is_that_of_its_last_step():
+    rows, target = PAIRS[["a"]][:100], PAIRS["b"][:100]
+    pipeline = make_pipeline(StandardScaler(), ConditionalCDFRegressor(LinearRegression())).fit(rows, target)
+    last = show(pipeline[-1], pipeline[0].transform(rows), target)
+    assert_array_equal(show(pipeline, rows, target).line_.get_data(), last.line_.get_data())
+
+
+def test_a_short_log_axis_has_few_and_plain_labels():
+    x = np.geomspace(12, 300, 50)[:, None]
+    ax = show(fit(x, "lognormal"), x, kind="sf", xscale="log").ax_
+    ax.figure.draw_without_rendering()
+    labels = [label.get_text() for label in ax.get_xticklabels(which="both")]
+    assert [text for text in labels if text and 12 < float(text) < 300] == ["20", "50", "100", "200"]

@@ -52,7 +52,7 @@ def log_likelihood_scorer(
     >>> -5.6 < log_likelihood_scorer(model, X[300:], y[300:]) < -5.2
     True
     """
-    model, rows = _unwrap(estimator, X)
+    model, rows = unwrap(estimator, X)
     return _mean(model._log_likelihoods(rows, y), sample_weight)
 
 
@@ -89,7 +89,7 @@ def crps_scorer(
     T. Gneiting and A. E. Raftery, "Strictly Proper Scoring Rules, Prediction, and Estimation", Journal of the
     American Statistical Association 102, 2007.
     """
-    model, rows = _unwrap(estimator, X)
+    model, rows = unwrap(estimator, X)
     predicted = model.predict_distribution(rows)
     values = read_y(model, y, len(predicted))
     levels = (1 + _NODES[:, None]) / 2
@@ -100,14 +100,23 @@ def crps_scorer(
     return -_mean(scores, sample_weight)
 
 
-def _unwrap(estimator: BaseEstimator, X: ArrayLike) -> tuple[ConditionalCDFRegressor, ArrayLike]:
+def is_conditional(estimator: object) -> bool:
+    """Whether `unwrap` will find a regressor."""
+    if isinstance(estimator, Pipeline):
+        return is_conditional(estimator[-1])
+    if hasattr(estimator, "best_estimator_"):
+        return is_conditional(estimator.best_estimator_)
+    return isinstance(estimator, ConditionalCDFRegressor)
+
+
+def unwrap(estimator: BaseEstimator, X: ArrayLike) -> tuple[ConditionalCDFRegressor, ArrayLike]:
     """The regressor inside searches and pipelines, and X as it reaches that."""
     if isinstance(estimator, ConditionalCDFRegressor):
         return estimator, X
     if isinstance(estimator, Pipeline):
-        return _unwrap(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X)
+        return unwrap(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X)
     if hasattr(estimator, "best_estimator_"):
-        return _unwrap(estimator.best_estimator_, X)
+        return unwrap(estimator.best_estimator_, X)
     raise TypeError(
         f"This scorer needs a predicted distribution, which {type(estimator).__name__} does not give. "
         "Wrap it in ConditionalCDFRegressor."

@@ -1,7 +1,7 @@
 """`DistributionDisplay`."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +10,7 @@ from sklearn.utils import Bunch
 from .._diagnostics.inputs import RowOptions, Samples
 from .._distribution import Distribution
 from .._distribution.array import DistributionArray
+from .._estimators.scorers import is_conditional, unwrap
 from .._joint.distribution import JointDistribution
 from .._validation.codecs import Codec
 from .._validation.parameters import check_option
@@ -157,7 +158,7 @@ class DistributionDisplay:
         check_option(xscale, "xscale", "auto", "linear", "log", "asinh")
         options = RowOptions(sample_weight, censored, truncation)
         with np.errstate(all="ignore"):
-            if isinstance(model, DistributionArray) or hasattr(model, "predict_distribution"):
+            if isinstance(model, DistributionArray) or is_conditional(model):
                 display = cls._of_predictions(model, X, y, kind, options, band)
             else:
                 display = cls._of_features(model, X, y, kind, options, band, features, bins, xscale)
@@ -183,7 +184,10 @@ class DistributionDisplay:
             raise ValueError("kind='calibration' needs the true targets as y, and for a model also X.")
         if not (options.censored is None and options.truncation is None and band is None):
             raise ValueError("censored, truncation and band do not apply to kind='calibration'.")
-        scene = calibration_scene(model if given else model.predict_distribution(X), y, options.sample_weight)
+        if not given:
+            regressor, rows = unwrap(model, cast(ArrayLike, X))
+            model = regressor.predict_distribution(rows)
+        scene = calibration_scene(model, y, options.sample_weight)
         labels = "level of the predicted quantile", "share of y at or below it"
         return cls(scene, kind="calibration", labels=labels, data_name="calibrated")
 

@@ -39,6 +39,10 @@ def set_ticks(ruler: Axis, axis: PlotAxis) -> None:
         ruler.set_ticks([], minor=True)
     elif axis.scale == "asinh":
         _set_powers(ruler, axis)
+    elif axis.high < 100 * axis.low:  # matplotlib would label minor ticks too, which run together.
+        ruler.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+        ruler.set_major_formatter("{x:g}")
+        ruler.set_minor_formatter(ticker.NullFormatter())
 
 
 def _set_powers(ruler: Axis, axis: PlotAxis) -> None:
