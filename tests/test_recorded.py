@@ -255,3 +255,9 @@ def test_a_join_of_whole_amounts_is_not_memorised(r):
 
 def test_a_converter_ends_at_its_last_code(r):
     assert fit(np.clip(r.normal(500, 400, 3000), 0, 1023).round()).support() == (0, 1023)
+
+
+def test_whole_dates_do_not_end_at_1970():
+    days = np.random.default_rng(0).normal(3000, 1000, 500).clip(150).astype(int)
+    m = MixtureCDFRegressor().fit(days.astype("datetime64[D]")[:, None])
+    assert m.score_samples(np.array([["1969-12-01"]], dtype="datetime64[D]")) > -20

@@ -41,7 +41,15 @@ def read_settings(model: "MixtureCDFRegressor", codecs: Sequence[Codec]) -> list
     steps = _per_feature(model.resolution, "resolution", "auto", _read_step, codecs)
     discrete = _per_feature(model.discrete, "discrete", "auto", read_discrete, codecs)
     return [
-        Settings(request, loss, bounds[j], steps[j], model.point_masses is not False, discrete=discrete[j])
+        Settings(
+            request,
+            loss,
+            bounds[j],
+            steps[j],
+            model.point_masses is not False,
+            discrete[j],
+            codecs[j].kind != "datetime",
+        )
         for j in range(len(codecs))
     ]
 

@@ -52,6 +52,7 @@ class Hints:
     discrete: bool | None = None
     shape_given: bool = False  # Whether the user named activations, whose shape nothing may then replace
     one_neuron: bool = False  # Whether the user asked for the textbook fit of one family
+    true_zero: bool = True
 
 
 class Reading(NamedTuple):
@@ -107,7 +108,7 @@ def read_column(summary: Intervals, hints: Hints) -> Reading:
     counts = rows.counts * (size / rows.counts.sum())
     rest = rows._replace(counts=counts * (1 - shares)).take(shares < 1)
     if grid and discrete:
-        grid = ends.with_lowest(grid, rows, bounds)
+        grid = ends.with_lowest(grid, rows, bounds) if hints.true_zero else grid
         bounds = ends.unrounded_bounds(rest, grid, bounds, may_end)
 
     masses = rows._replace(counts=counts * shares).take(shares > 0)

@@ -30,13 +30,22 @@ class Settings:
     resolution: float | None = None  # None finds it from the data
     point_masses: bool = True
     discrete: bool | None = None  # None finds it from the data
+    true_zero: bool = True  # False for dates, whose zero is only a convention
 
     @property
     def hints(self) -> Hints:
         """What these settings say of the column."""
         named = self.request.activations or ()
         one_neuron = self.request.is_one_neuron
-        hints = Hints(self.bounds, self.resolution, self.point_masses, self.discrete, bool(named), one_neuron)
+        hints = Hints(
+            self.bounds,
+            self.resolution,
+            self.point_masses,
+            self.discrete,
+            bool(named),
+            one_neuron,
+            self.true_zero,
+        )
         if any(activation.discrete for activation in named):
             return replace(
                 hints, resolution=1.0, point_masses=self.point_masses and not one_neuron, discrete=True
