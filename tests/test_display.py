@@ -415,3 +415,8 @@ def test_a_short_log_axis_has_few_and_plain_labels():
     ax.figure.draw_without_rendering()
     labels = [label.get_text() for label in ax.get_xticklabels(which="both")]
     assert [text for text in labels if text and 12 < float(text) < 300] == ["20", "50", "100", "200"]
+
+
+def test_the_bars_of_a_table_leave_out_its_jumps():
+    x, y = np.c_[[1, 2, 2, 2, 4]], [0.1, 0.3, 0.4, 0.6, 0.9]
+    assert_allclose(show(fit(x, y=y), x, y).data_.get_data().values, [0.2, 0.15])

@@ -55,13 +55,18 @@ class DataCurve:
 
     @classmethod
     def of_table(cls, x: Array, y: Array, weights: Array) -> Self:
-        """Rows with the same x are averaged."""
+        """Rows with the same x are a jump if the table never falls, and are otherwise averaged."""
+        order = np.lexsort((y, x))
+        if (np.diff(y[order]) >= 0).all():
+            edges, firsts, lengths = np.unique(x[order], return_index=True, return_counts=True)
+            ends = order[np.union1d(firsts, firsts + lengths - 1)]
+            return cls(x[ends], y[ends], edges=edges)
         x, which = np.unique(x, return_inverse=True)
         return cls(x, np.bincount(which, y * weights) / np.bincount(which, weights), edges=x)
 
     def without(self, values: Array, shares: Array) -> "DataCurve":
         """The rest of the data, once each of the ordered point masses has taken up to its share."""
-        if not self.size or not len(values):
+        if not len(values):
             return self
         rises = np.diff(self.cdf, prepend=self.cdf[0])
         jumps = np.flatnonzero(np.isin(self.x, values) & (rises > 0) & (np.diff(self.x, prepend=np.nan) == 0))

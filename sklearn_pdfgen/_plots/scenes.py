@@ -1,5 +1,6 @@
 """Everything that a plot of one feature shows, as arrays. Nothing here draws."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -107,16 +108,20 @@ def abscissae(distribution: Distribution, axis: PlotAxis) -> Array:
     return np.unique(x[axis.holds(x)])
 
 
+def _curve(function: Callable[[Array], Array], x: Array, masses: Array) -> Points:
+    """The finite points of a density or a hazard, off the point masses."""
+    x = x[~np.isin(x, masses)]
+    y = function(x)
+    return x[np.isfinite(y)], y[np.isfinite(y)]
+
+
 def pdf_scene(
     distribution: Distribution, observed: DataCurve | None, scale: str, bins: Bins, points: Points | None
 ) -> Scene:
     """`points` are the rows of a density table, which stand in for a histogram."""
     values, shares, _ = distribution.network.masses
     axis = value_axis(distribution, observed, scale, crop=True)
-    x = abscissae(distribution, axis)
-    x = x[~np.isin(x, values)]
-    y = distribution.pdf(x)
-    x, y = x[np.isfinite(y)], y[np.isfinite(y)]
+    x, y = _curve(distribution.pdf, abscissae(distribution, axis), values)
     data = points
     hidden = 0.0
     if observed is not None and points is None:
@@ -148,10 +153,7 @@ def hazard_scene(distribution: Distribution, observed: DataCurve | None, scale: 
     network = distribution.network
     masses = np.empty(0) if network.discrete else network.masses.values
     axis = value_axis(distribution, observed, scale, crop=True)
-    x = abscissae(distribution, axis)
-    x = x[~np.isin(x, masses)]
-    y = distribution.hazard(x)
-    x, y = x[np.isfinite(y)], y[np.isfinite(y)]
+    x, y = _curve(distribution.hazard, abscissae(distribution, axis), masses)
     data = None
     data_style = "bars"
     if observed is not None and network.discrete and not isinstance(network, Discrete):
