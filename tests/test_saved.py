@@ -91,6 +91,7 @@ def outputs(model):
     return found
 
 
+@pytest.mark.filterwarnings("ignore::sklearn_pdfgen.ExtrapolationWarning")
 @pytest.mark.parametrize("mmap_mode", [None, "r"])
 @pytest.mark.parametrize("name", sorted(path.name for path in FOLDER.glob("*.joblib")))
 def test_a_saved_model_keeps_its_outputs(name, mmap_mode):
