@@ -45,6 +45,7 @@ _EFFORT = 2500  # Passes of one neuron over the pilot, after which no solve is b
 _EFFORT_WITH_STATES = 6000  # States depend on the other features only through the neurons, so need more.
 _MOST_WORK = 4e8  # The same in passes of one neuron over one cell, for large tables: several seconds.
 _CLIMB_SHARE = 0.6  # Of that effort; the rest is for restarts.
+_AVERAGE_SHARE = 1.6  # On few rows an average gains more than the last sizes did, and may overdraw.
 _FINISH_COST = (0.3, 3.0)  # In solves of the pilot: if that is all the rows, and if not.
 
 
@@ -148,7 +149,8 @@ class SizeSearch:
         sampled = rows is not self.pilot
         tried = [best]
         while 1 < size <= _MAX_NEURONS / (len(tried) + 1) and len(tried) < _MAX_MEMBERS:
-            if not self.affords(size * (1 + len(tried) * _FINISH_COST[sampled])):
+            share = 1.0 if sampled or self.haste > 1 else _AVERAGE_SHARE
+            if not self.affords(size * (1 + len(tried) * _FINISH_COST[sampled]), share):
                 break
             tried.append(self.fresh(size))
             agrees = abs(tried[-1].loss - best.loss) < 1  # The same mixture again

@@ -3,13 +3,12 @@
 Run as ``python tests/benchmarks/joint.py [table] [accuracy] [time] [calls] [wide]``. Prints Markdown tables.
 
 Every method's log-densities are clipped from below at -60, so that one far row cannot decide a mean.
-GaussianMixture gets its size by BIC. For accuracy, its ``reg_covar`` is then chosen by cross-validation.
+For accuracy, GaussianMixture's size and ``reg_covar`` are cross-validated together. For time, it uses BIC.
 """
 
 import resource
 import sys
 import time
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -24,7 +23,8 @@ from sklearn_pdfgen import MixtureCDFRegressor
 
 MAX_ROWS, FOLDS = 3000, 3
 LEAST_SCORE = -60  # One far row must not decide a mean.
-REG_COVARS = (1e-6, 1e-3, 1e-2, 1e-1)  # On standardised columns.
+SIZES = (1, 2, 3, 4, 6, 10, 15)
+REG_COVARS = (1e-6, 1e-3, 1e-2, 0.1, 0.3)  # On standardised columns.
 R_TABLES = {
     "Fiji earthquakes": ("datasets", "quakes", "lat long depth mag"),
     "olive oil": (
@@ -76,14 +76,14 @@ def fit_ours(X):
     return MixtureCDFRegressor().fit(X)
 
 
-def fit_mixture(X, reg_covar=1e-6):
-    mixtures = (GaussianMixture(k, reg_covar=reg_covar, random_state=0).fit(X) for k in range(1, 11))
+def fit_mixture(X):
+    mixtures = (GaussianMixture(k, random_state=0).fit(X) for k in range(1, 11))
     return min(mixtures, key=lambda m: m.bic(X))
 
 
 def fit_regularised_mixture(X):
-    best = max(REG_COVARS, key=lambda reg_covar: held_out(partial(fit_mixture, reg_covar=reg_covar), X))
-    return fit_mixture(X, best)
+    grid = {"n_components": SIZES, "reg_covar": REG_COVARS}
+    return GridSearchCV(GaussianMixture(random_state=0), grid, cv=FOLDS).fit(X).best_estimator_
 
 
 def fit_kernel(X):
