@@ -12,14 +12,20 @@ from .rows import LatentScores, ScoredRows
 _LLOYD_STEPS = 3
 _SEED_TRIES = 8  # For each centre. With fewer, two of many clear clusters often share one.
 _STRAY = 4.0  # Scores are cut here, or every stray row would get a neuron.
+_LEAST_VARIANCE = 1e-3  # Keeps whitening from blowing up the rounding between copied columns.
 _STATE_AXES = 8  # A feature with more states gets this many random coordinates, not one for each.
 
 
-def initial_resp(rows: ScoredRows, latent: LatentScores, size: int, rng: Random) -> Array:
-    """Responsibilities of shape (size, N), none of which is quite zero."""
+def initial_resp(
+    rows: ScoredRows, latent: LatentScores, size: int, rng: Random, whiten: bool = False
+) -> Array:
+    """Responsibilities of shape (size, N), none of which is quite zero.
+
+    On correlated scores k-means cuts the long axis. With `whiten` it can find groups that lie side by side.
+    """
     if size == 1:
         return np.ones((1, len(rows)))
-    points = _points(rows, latent, rng)
+    points = _points(rows, latent, rng, whiten)
     distinct = min(size, len(rows))
     with config_context(skip_parameter_validation=True, assume_finite=True):
         centres, _ = kmeans_plusplus(
@@ -37,10 +43,14 @@ def initial_resp(rows: ScoredRows, latent: LatentScores, size: int, rng: Random)
     return np.asarray(resp / resp.sum(axis=0))
 
 
-def _points(rows: ScoredRows, latent: LatentScores, rng: Random) -> Array:
+def _points(rows: ScoredRows, latent: LatentScores, rng: Random, whiten: bool) -> Array:
     """Coordinates in which two states lie about as far apart as two random scores."""
     spreads = np.maximum(np.abs(latent.means).mean(axis=1, keepdims=True), 1)
-    parts = [(latent.means / spreads).clip(-_STRAY, _STRAY), np.zeros((1, len(rows)))]
+    scores = (latent.means / spreads).clip(-_STRAY, _STRAY)
+    if whiten and len(scores) > 1:
+        covariance = np.cov(scores, ddof=0) + _LEAST_VARIANCE * np.eye(len(scores))
+        scores = np.linalg.solve(np.linalg.cholesky(covariance), scores)
+    parts = [scores, np.zeros((1, len(rows)))]
     for states, span in zip(rows.states, rows.spans, strict=True):
         count = span.stop - span.start
         axes = np.eye(count)

@@ -152,7 +152,7 @@ class SizeSearch:
             share = 1.0 if sampled or self.haste > 1 else _AVERAGE_SHARE
             if not self.affords(size * (1 + len(tried) * _FINISH_COST[sampled]), share):
                 break
-            tried.append(self.fresh(size))
+            tried.append(self.fresh(size, whiten=len(tried) % 2 == 1))
             agrees = abs(tried[-1].loss - best.loss) < 1  # The same mixture again
             # A few members need only beat the typical one: more of them may still beat the best.
             if (agrees or sampled or len(tried) > 2) and not self._average_pays(tried, self.pilot, median):
@@ -192,9 +192,11 @@ class SizeSearch:
         steps = _STEPS / np.sqrt(self.haste)
         return bool(self.spent + size * steps * self.pilot.cost < share * allowed)
 
-    def fresh(self, size: int, steps: int = _STEPS, rival: EMResult | None = None) -> EMResult:
+    def fresh(
+        self, size: int, steps: int = _STEPS, rival: EMResult | None = None, whiten: bool = False
+    ) -> EMResult:
         """A solve from a new start, which is given up if it cannot come near the `rival`."""
-        resp = initial_resp(self.pilot, self.latent, size, self.rng)
+        resp = initial_resp(self.pilot, self.latent, size, self.rng, whiten)
         target = np.inf
         if rival is not None:
             target = self.score(rival, _NEARLY) + self.pilot.log_factor
