@@ -261,3 +261,9 @@ def test_whole_dates_do_not_end_at_1970():
     days = np.random.default_rng(0).normal(3000, 1000, 500).clip(150).astype(int)
     m = MixtureCDFRegressor().fit(days.astype("datetime64[D]")[:, None])
     assert m.score_samples(np.array([["1969-12-01"]], dtype="datetime64[D]")) > -20
+
+
+def test_counts_drawn_one_at_a_time(r):
+    d = fit(r.poisson(4, 2000))
+    draws = np.array([d.rvs(random_state=r) for _ in range(3000)])
+    assert_allclose((draws[:, None] <= np.arange(12)).mean(axis=0), d.cdf(np.arange(12)), atol=0.03)

@@ -7,6 +7,7 @@ need root finding come from the table at any size.
 
 import math
 from functools import cached_property, partial
+from typing import cast
 
 import numpy as np
 
@@ -129,10 +130,11 @@ class Evaluator:
     def draw_one(self, rng: Random) -> float:
         """One value, as a simulation asks for them."""
         with np.errstate(all="ignore"):
-            if self.network.discrete or self.network.draws_directly:
+            listed = self._common_values is not None
+            if not listed and (self.network.discrete or self.network.draws_directly):
                 return self.network.draw(1, rng)[0]
             p = max(rng.random(), LEAST_UNIFORM)
-            x = self._table("ppf").read_one(p - round(p))
+            x = self._guide.read_one(p) if listed else self._table("ppf").read_one(p - round(p))
             return self.network.quantile(np.array([p]))[0] if math.isnan(x) else np.float64(x)
 
     def _can_tabulate(self, method: str) -> bool:
@@ -142,6 +144,10 @@ class Evaluator:
     @cached_property
     def _common_values(self) -> Array | None:
         return common_values(self.network, self._grid) if self._grid else None
+
+    @cached_property
+    def _guide(self) -> GuideTable:
+        return cast(GuideTable, self._cell_table("ppf"))
 
     def _cell_table(self, method: str) -> CellTable | GuideTable:
         if method not in self._cell_tables:

@@ -55,3 +55,6 @@ class GuideTable:
 
     def read(self, q: Array, out: Array) -> None:
         self._quantiles.take((q * _BUCKETS).astype(np.intp), mode="clip", out=out)
+
+    def read_one(self, q: float) -> float:
+        return float(self._quantiles[int(q * _BUCKETS)])
