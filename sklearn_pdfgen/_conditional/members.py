@@ -1,6 +1,7 @@
 """scikit-learn regressors as members of the model, and those that ``estimator="auto"`` stands for."""
 
 import warnings
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import SplineTransformer
 from sklearn.utils.validation import has_fit_parameter
+from threadpoolctl import threadpool_limits
 
 from .._typing import Array, Random
 from .design import Design, Views
@@ -57,7 +59,9 @@ class Member(NamedTuple):
                 X = np.where(np.isnan(views.coded[rows]).all(axis=0), 0, views.coded[rows])
             # The default network works in single precision only if y does too.
             y = target[rows].astype(np.float32) if self.view == "squashed" else target[rows]
-            model.fit(X, y, **options)
+            # L-BFGS alternates between NumPy's and SciPy's BLAS, whose idle threads then starve each other.
+            with threadpool_limits(1, "blas") if isinstance(model, MLPRegressor) else nullcontext():
+                model.fit(X, y, **options)
         return self._replace(model=model)
 
     def predict(self, views: Views, rows: Array | None = None) -> Array:

@@ -96,8 +96,8 @@ def held_out(fit, X):
 
 
 def timed(function, X):
-    start = time.process_time()
-    return function(X), time.process_time() - start
+    start = time.perf_counter()
+    return function(X), time.perf_counter() - start
 
 
 def row(*cells):
