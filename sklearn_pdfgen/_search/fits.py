@@ -15,7 +15,6 @@ from .._typing import Array
 from .continuous import fit_continuous
 from .request import Request
 from .training import Trained
-from .training import squared as squared
 
 _FINEST_SCORED = (
     1e-5  # Of the spread. Over a narrower cell the mean density is the density, which is quicker.
